@@ -1,0 +1,233 @@
+"""Everything that is written for XLA's sake rather than the mathematics'.
+
+XLA:CPU dispatches each operation of a loop separately, which costs more than our arithmetic,
+unless the whole loop is one kernel. Such a kernel cannot hold LAPACK calls, sorts, scatters,
+callbacks, or the library kernels that XLA picks for matrix products and large reductions.
+`gaussian.linalg` and the unit pools supply what the models need instead.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+try:
+    from jax.experimental.xla_metadata import xla_metadata_call  # type: ignore
+except ImportError:  # JAX 0.10
+    from jax.experimental.scheduling_groups import xla_metadata_call  # type: ignore
+
+T = TypeVar("T")
+Flat = Callable[..., Sequence[Array]]
+Scope = Literal["outside", "kernel", "alone"]
+
+_BEFORE_0_12 = jax.__version_info__ < (0, 12)
+_UNSIGNED = {"allow_negative_indices": False}
+_HEAVY_BYTES = 96 * 1024
+_scope: ContextVar[Scope] = ContextVar("scope", default="outside")
+
+
+def take(array: Array, index: Array | int) -> Array:
+    """`array[index]`, without the code that wraps a negative index."""
+    return window(array, (index,), (1, *array.shape[1:]))[0]
+
+
+def window(array: Array, start: Sequence[Array | int], shape: Sequence[int]) -> Array:
+    """The part of `array` with this shape at `start`, which is padded with zeros."""
+    corner = _corner(array, start)
+    return _hidden(array, lambda: lax.dynamic_slice(array, corner, shape, **_UNSIGNED))
+
+
+def overwrite(array: Array, start: Sequence[Array | int], part: Array) -> Array:
+    """`array` with `part`, of the same rank, written at `start`."""
+    corner = _corner(array, start)
+    return _hidden(array, lambda: lax.dynamic_update_slice(array, part, corner, **_UNSIGNED))
+
+
+def _hidden(array: Array, access: Callable[[], Array]) -> Array:
+    """Put an access to a large array in a call of its own.
+
+    With several cores, JAX 0.12 breaks up a kernel that has two independent operations on large
+    arrays side by side, however little of them they touch. That makes a row ten times slower.
+    """
+    heavy = array.size * array.dtype.itemsize > _HEAVY_BYTES
+    return alone(access) if heavy and not _BEFORE_0_12 else access()
+
+
+def alone(compute: Callable[[], T]) -> T:
+    """`finished`, for a few operations that may read large arrays freely."""
+
+    def inside() -> T:
+        with _within("alone"):
+            return compute()
+
+    return finished(inside)
+
+
+@contextmanager
+def _within(scope: Scope) -> Iterator[None]:
+    token = _scope.set(scope)
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def _corner(array: Array, start: Sequence[Array | int]) -> list[Array]:
+    return [jnp.int32(index) for index in (*start, *[0] * (array.ndim - len(start)))]
+
+
+def repeat(count: Array | int, body: Callable[[Array, T], T], carry: T) -> T:
+    """`lax.fori_loop` from zero, with an int32 index whatever the default precision."""
+    return lax.fori_loop(jnp.int32(0), jnp.int32(count), body, carry)
+
+
+def select(condition: Array, new: T, old: T) -> T:
+    """`jnp.where` over two pytrees."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), new, old)
+
+
+def when(condition: Array, action: Callable[[T], T], carry: T) -> T:
+    """Apply `action` if `condition` holds."""
+    return lax.cond(condition, action, lambda unchanged: unchanged, carry)
+
+
+def rarely(condition: Array, action: Callable[[T], T], carry: T) -> T:
+    """`when`, but under `vmap` it costs nothing unless some lane's condition holds."""
+    done = jnp.zeros_like(condition)
+    return lax.while_loop(lambda c: c[0], lambda c: (done, action(c[1])), (condition, carry))[1]
+
+
+def finished(compute: Callable[[], T]) -> T:
+    """`compute()`, complete before any of its results is used.
+
+    Otherwise XLA may fuse a read of a table into a later write to it, and copy the whole table
+    to keep the two apart.
+    """
+    if _scope.get() != "kernel":
+        return compute()
+    return xla_metadata_call(compute, inlineable="false")()
+
+
+def one_kernel(always: Array, function: Callable[..., T], *args: Any) -> T:
+    """`function(*args)` as one CPU kernel. It must close over no traced array.
+
+    `always` is a condition that holds, though XLA cannot prove it.
+    """
+    traced_once = jax.jit(function, inline=True)
+
+    def never(*args: Any) -> T:
+        shapes = traced_once.eval_shape(*args)
+        return jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+
+    def kernel(always: Array, *args: Any) -> tuple[T, list[Array]]:
+        # Before JAX 0.12, a kernel with an unused argument aborts the process.
+        uses = [leaf.reshape(-1)[0] == 0 for leaf in jax.tree.leaves(args) if _BEFORE_0_12]
+        # Except in a branch, XLA spreads large operations over threads, which a kernel cannot do.
+        return lax.cond(always, traced_once, never, *args), uses
+
+    with _within("kernel"):
+        call = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
+        return call(always, *args)[0]
+
+
+def by_platform(cpu: Callable[..., T], wide: Callable[..., T], *args: Any, smooth: bool) -> T:
+    """Run `cpu` on a CPU, and the equivalent `wide` on any other device.
+
+    Under `vmap` the CPU takes the lanes one after another, so each keeps its own branches and
+    trip counts. If the function is `smooth`, its derivatives are those of `wide`.
+
+    This is a primitive because `lax.platform_dependent` would trace both programs on every
+    platform, and because `shard_map` then need not type the loops inside.
+    """
+    structure: Any
+    leaves, structure = jax.tree.flatten(args)
+    leaves = [jnp.asarray(leaf) for leaf in leaves]
+    results: list[Any] = []
+
+    def flat(function: Callable[..., T], *leaves: Array) -> list[Array]:
+        outputs, output_structure = jax.tree.flatten(function(*structure.unflatten(leaves)))
+        results.append(output_structure)
+        return outputs
+
+    flat_cpu, flat_wide = jax.jit(partial(flat, cpu)), partial(flat, wide)
+    outputs = _by_platform.bind(*leaves, cpu=flat_cpu, wide=flat_wide, smooth=smooth)
+    return results[0].unflatten(outputs)
+
+
+def _result_types(*types: Any, cpu: Flat, wide: Flat, smooth: bool) -> list[Any]:
+    shapes = jax.eval_shape(cpu, *(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in types))
+    varying = frozenset().union(*(t.mat.varying for t in types))
+    like = max(types, key=lambda t: len(t.mat.varying))
+    return [
+        jax.core.ShapedArray(
+            shape.shape,
+            shape.dtype,
+            sharding=like.sharding.update(spec=jax.P()),
+            manual_axis_type=like.mat.update(varying=varying),
+        )
+        for shape in shapes
+    ]
+
+
+def _lower(context: Any, *values: Any, function: Flat) -> Any:
+    plain = [jax.core.ShapedArray(t.shape, t.dtype) for t in context.avals_in]
+    return mlir.lower_fun(function)(context.replace(avals_in=plain), *values)
+
+
+def _lower_for_cpu(context: Any, *values: Any, cpu: Flat, wide: Flat, smooth: bool) -> Any:
+    return _lower(context, *values, function=cpu)
+
+
+def _lower_wide(context: Any, *values: Any, cpu: Flat, wide: Flat, smooth: bool) -> Any:
+    return _lower(context, *values, function=wide)
+
+
+def _batch(
+    args: Sequence[Array], axes: Sequence[int | None], *, cpu: Flat, wide: Flat, smooth: bool
+) -> tuple[Sequence[Array], list[int]]:
+    in_axes = tuple(None if axis is None else 0 for axis in axes)
+    args = [a if at is None else jnp.moveaxis(a, at, 0) for a, at in zip(args, axes, strict=True)]
+
+    def lane_by_lane(*args: Array) -> Sequence[Array]:
+        def one_lane(lane: dict[int, Array]) -> Sequence[Array]:
+            return cpu(*(lane.get(i, arg) for i, arg in enumerate(args)))
+
+        return lax.map(one_lane, {i: arg for i, arg in enumerate(args) if in_axes[i] == 0})
+
+    outputs = _by_platform.bind(
+        *args, cpu=jax.jit(lane_by_lane), wide=jax.vmap(wide, in_axes), smooth=smooth
+    )
+    return outputs, [0] * len(outputs)
+
+
+def _differentiate(
+    args: Sequence[Array], tangents: Sequence[Any], *, cpu: Flat, wide: Flat, smooth: bool
+) -> Any:
+    if not smooth:
+        raise TypeError(
+            "ngjax.update and ngjax.replay have no derivative: pass their arguments through "
+            "jax.lax.stop_gradient, and differentiate ngjax.predict"
+        )
+    moving = {i: t for i, t in enumerate(tangents) if not isinstance(t, ad.Zero)}
+
+    def of_moving(values: dict[int, Array]) -> Sequence[Array]:
+        return wide(*(values.get(i, arg) for i, arg in enumerate(args)))
+
+    return jax.jvp(of_moving, ({i: args[i] for i in moving},), (moving,))
+
+
+_by_platform = Primitive("ngjax_by_platform")
+_by_platform.multiple_results = True
+_by_platform.def_abstract_eval(_result_types)
+_by_platform.def_impl(lambda *args, cpu, wide, smooth: cpu(*args))
+mlir.register_lowering(_by_platform, _lower_for_cpu, platform="cpu")
+mlir.register_lowering(_by_platform, _lower_wide)
+batching.primitive_batchers[_by_platform] = _batch
+ad.primitive_jvps[_by_platform] = _differentiate

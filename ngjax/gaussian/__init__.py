@@ -1,0 +1,1 @@
+"""Gaussian moments and the small linear algebra that both models share."""

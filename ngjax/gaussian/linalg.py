@@ -1,0 +1,123 @@
+"""Linear algebra on one small matrix, from elementwise operations only (see `compiler`)."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ngjax.compiler import repeat, take, window
+
+T = TypeVar("T")
+
+_UNROLLED = 4
+"""Loops of at most this many steps are written out."""
+_LIBRARY_SIZE = 1024
+
+
+def _steps(count: int, body: Callable[[Array | int, T], T], carry: T) -> T:
+    if count > _UNROLLED:
+        return repeat(count, body, carry)
+    for index in range(count):
+        carry = body(index, carry)
+    return carry
+
+
+def _row(matrix: Array, index: Array | int) -> Array:
+    return matrix[index] if isinstance(index, int) else take(matrix, index)
+
+
+def _column(matrix: Array, index: Array | int) -> Array:
+    if isinstance(index, int):
+        return matrix[:, index]
+    return window(matrix, (0, index), (len(matrix), 1))[:, 0]
+
+
+def total(values: Array, axis: int | None = None) -> Array:
+    """`jnp.sum`, in a form that XLA never hands to a library kernel."""
+    axes = tuple(range(values.ndim)) if axis is None else (axis % values.ndim,)
+    if values.size < _LIBRARY_SIZE:
+        return values.sum(axes, values.dtype)
+    zero = jnp.zeros((), values.dtype)
+    return lax.reduce(values, zero, lambda a, b: jnp.where(b == 0, a, a + b), axes)
+
+
+def outer(left: Array, right: Array) -> Array:
+    return left[:, None] * right[None, :]
+
+
+def matvec(matrix: Array, vector: Array) -> Array:
+    return total(matrix * vector[None, :], axis=1)
+
+
+def matmul(left: Array, right: Array) -> Array:
+    def add_term(index: Array | int, product: Array) -> Array:
+        return product + outer(_column(left, index), _row(right, index))
+
+    return _steps(len(right), add_term, jnp.zeros((len(left), right.shape[1]), left.dtype))
+
+
+def diagonal(matrix: Array) -> Array:
+    size = len(matrix)
+    return lax.slice(matrix.reshape(-1), (0,), (size * size,), (size + 1,))
+
+
+def diagonal_matrix(values: Array) -> Array:
+    return jnp.where(jnp.eye(len(values), dtype=bool), values[None, :], 0)
+
+
+class Factors(NamedTuple):
+    """A Gaussian over (x, y), factorised as p(x) p(y | x)."""
+
+    whitening: Array
+    """(N, N), lower triangular: the inverse Cholesky factor of the covariance of x."""
+    log_determinant: Array
+    """Of the covariance of x."""
+    slopes: Array
+    """(D, N): the regression of y on x."""
+    residual: Array
+    """(D, D): the covariance of y given x."""
+
+
+def factorise(covariance: Array, input_dim: int, floor: Array) -> Factors:
+    """Factorise `covariance + diag(floor)`, whose first `input_dim` variables are x.
+
+    This is Gaussian elimination in place: each column that is cleared makes room for a column of
+    the inverse factor. No pivot falls below its `floor`, whatever rounding has done.
+    """
+    index = jnp.arange(len(covariance), dtype=jnp.int32)
+
+    def eliminate(k: Array | int, matrix: Array) -> Array:
+        pivot = jnp.maximum(_row(_row(matrix, k), k), _row(floor, k))
+        multiples = jnp.where(index > k, _column(matrix, k), 0) / pivot
+        cleared = (index > k)[:, None] & (index == k)[None, :]
+        return jnp.where(cleared, -multiples[:, None], matrix - outer(multiples, _row(matrix, k)))
+
+    n = input_dim
+    matrix = _steps(n, eliminate, covariance + diagonal_matrix(floor))
+    pivots = jnp.maximum(diagonal(matrix), floor)[:n]
+    unit_lower = jnp.where(jnp.eye(n, dtype=bool), 1, jnp.tril(matrix[:n, :n]))
+    return Factors(
+        whitening=unit_lower / jnp.sqrt(pivots)[:, None],
+        log_determinant=total(jnp.log(pivots)),
+        slopes=-matrix[n:, :n],
+        residual=matrix[n:, n:],
+    )
+
+
+def top_eigenvector(symmetric: Array, squarings: int) -> Array:
+    """The unit eigenvector whose eigenvalue is largest in size, with its largest entry positive.
+
+    Squaring is power iteration that doubles its progress at each step and needs no first guess.
+    """
+    tiny = jnp.finfo(symmetric.dtype).tiny
+
+    def square(_: Array, matrix: Array) -> Array:
+        matrix = matrix / (total(jnp.abs(matrix)) + tiny)
+        return matmul(matrix, matrix)
+
+    projector = repeat(squarings, square, symmetric)
+    projector += tiny * jnp.eye(len(projector), dtype=projector.dtype)
+    vector = take(projector, lax.argmax(diagonal(projector), 0, jnp.int32))
+    vector /= total(jnp.abs(vector))
+    return vector / jnp.sqrt(total(vector**2))

@@ -1,0 +1,54 @@
+"""A weighted sample's mean and centred covariance. Raw sums of xx' would cancel in float32."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+from ngjax.gaussian.linalg import diagonal, outer
+
+
+class Moments(NamedTuple):
+    mean: Array
+    covariance: Array
+    """A matrix, or only its diagonal."""
+
+    @property
+    def variances(self) -> Array:
+        return self.covariance if self.covariance.ndim == 1 else diagonal(self.covariance)
+
+    def scatter(self, offset: Array) -> Array:
+        """`offset offset'`, in the covariance's form."""
+        return offset**2 if self.covariance.ndim == 1 else outer(offset, offset)
+
+
+def absorb(moments: Moments, point: Array, share: Array) -> Moments:
+    """The M-step (equations 6 and 7): take in a point that has this share of the new weight."""
+    offset = point - moments.mean
+    change = (1 - share) * moments.scatter(offset) - moments.covariance
+    return Moments(moments.mean + share * offset, moments.covariance + share * change)
+
+
+def combine(first: Moments, second: Moments, share: Array) -> Moments:
+    """Pool two samples (equations 27 and 28), of whose weight the second has this share."""
+    mean, covariance = absorb(first, second.mean, share)
+    return Moments(mean, covariance + share * second.covariance)
+
+
+def rounding_floor(moments: Moments) -> Array:
+    """The least variance of each variable that its precision can tell from none."""
+    precision = jnp.finfo(moments.mean.dtype)
+    relative = 16 * precision.eps
+    smallest = precision.tiny**0.75  # leaves headroom for the inverse
+    return relative * moments.variances + (relative * moments.mean) ** 2 + smallest
+
+
+def weight_ceiling(dtype: DTypeLike) -> float:
+    """The weight past which one more row would be lost to rounding."""
+    return float(1 / (64 * jnp.finfo(dtype).eps))
+
+
+def negligible_share(dtype: DTypeLike) -> float:
+    """A unit is spared the M-step for a row with less than this share of its weight."""
+    return float(jnp.finfo(dtype).eps) ** 0.75

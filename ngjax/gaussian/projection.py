@@ -1,0 +1,76 @@
+"""The part of a kernel that every row reads: whitening and, for regression, the local model.
+
+Both are affine in x and are stored together. A narrow projection keeps only its nonzero terms
+and is applied by one written-out expression. LLVM stops vectorising that at about 250 terms, so
+a wide one is a full matrix, applied column by column.
+"""
+
+from collections.abc import Iterable
+from functools import partial, reduce
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ngjax.compiler import alone, take
+from ngjax.gaussian.linalg import Factors, matvec
+
+_WRITTEN_OUT = 200
+
+
+def _columns_by_row(input_dim: int, output_dim: int) -> list[int]:
+    return [*range(1, input_dim + 1), *[input_dim] * output_dim]
+
+
+def projection_shape(input_dim: int, output_dim: int) -> tuple[int, ...]:
+    terms = sum(1 + columns for columns in _columns_by_row(input_dim, output_dim))
+    return (terms,) if terms <= _WRITTEN_OUT else (input_dim + 1, input_dim + output_dim)
+
+
+def make_projection(factors: Factors, mean: Array) -> Array:
+    """The projection of a Gaussian with these factors and this mean of (x, y)."""
+    output_dim, input_dim = factors.slopes.shape
+    matrix = jnp.concatenate([factors.whitening, factors.slopes])
+    at_centre = jnp.where(jnp.arange(len(mean)) < input_dim, 0, mean)
+    offsets = at_centre - matvec(matrix, mean[:input_dim])
+    affine = jnp.concatenate([offsets[:, None], matrix], axis=1)
+    if len(projection_shape(input_dim, output_dim)) == 2:
+        return affine.T
+    used = np.arange(input_dim + 1) <= np.array(_columns_by_row(input_dim, output_dim))[:, None]
+    return affine.reshape(-1).at[np.flatnonzero(used)].get(mode="promise_in_bounds")
+
+
+def project(projections: Any, x: Array, output_dim: int = 0) -> tuple[Array, list[Array]]:
+    """Across units: the squared Mahalanobis distance of x, and each output's local prediction."""
+    n = len(x)
+    columns = _columns_by_row(n, output_dim)
+
+    def written_out(row: int) -> Array:
+        start = sum(columns[:row]) + row
+        terms = (projections[start + 1 + column] * x[column] for column in range(columns[row]))
+        return sum(terms, projections[start])
+
+    def add_column(column: Array, flat: Array) -> Array:
+        column = jnp.int32(column)
+        return flat + projections[column + 1].reshape(-1) * take(x, column)
+
+    def by_column() -> Array:
+        first = add_column(jnp.int32(0), projections[0].reshape(-1))
+        flat = lax.fori_loop(1, n, add_column, first, unroll=4)
+        return flat.reshape(n + output_dim, -1)
+
+    def distance(whitened: Iterable[Array]) -> Array:
+        return bounded(reduce(jnp.add, (row**2 for row in whitened)))
+
+    if len(projection_shape(n, output_dim)) == 2:
+        rows = alone(by_column)
+        return alone(lambda: distance(rows[:n])), list(rows[n:])
+    means = [alone(partial(written_out, n + output)) for output in range(output_dim)]
+    return alone(lambda: distance(map(written_out, range(n)))), means
+
+
+def bounded(square: Array) -> Array:
+    """A squared distance kept finite, so that the farthest row still has a nearest unit."""
+    ceiling = jnp.finfo(square.dtype).max / 16
+    return jnp.where(square < ceiling, square, ceiling)

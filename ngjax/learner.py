@@ -1,0 +1,119 @@
+"""What a model gives the replay driver.
+
+A learner sees only valid numbers, measured from the stream's origin. Its work comes in three
+steps, so that the one that runs on every row stays small.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ngjax.units import Pool, Unit
+
+
+class Memory(NamedTuple):
+    """Everything that a model has learned."""
+
+    units: Pool
+    shared: Any
+    """A record of float arrays that belong to no single unit."""
+
+
+class Row(NamedTuple):
+    x: Array
+    y: Array
+    """(D,) targets, or an int32 label."""
+    step: Array
+    """This row's number among those learned, from 1. After 2**31 - 1 it returns to 2**30."""
+
+
+class Outcome(NamedTuple):
+    prediction: Any
+    """Made before the row was learned."""
+    request: Any
+    """Whatever `restructure` needs to know: a small pytree."""
+    restructure: Array
+    review: Array
+    full: Array
+    """The model wanted another unit and had no free slot."""
+
+
+class Changes(NamedTuple):
+    """How many times each manipulation fired."""
+
+    produced: Array | int = 0
+    deleted: Array | int = 0
+    split: Array | int = 0
+    merged: Array | int = 0
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    config: Any
+    input_dim: int
+    output_dim: int
+    """Targets, or the bound on the number of classes."""
+    dtype: np.dtype
+
+    classifies: ClassVar[bool] = False
+    makes_room: ClassVar[bool] = True
+    """Whether a full model gives up a unit for a new one, rather than go without."""
+
+    @property
+    def width(self) -> int:
+        """The columns that have an origin: the inputs, and a regression's targets."""
+        return self.input_dim + (0 if self.classifies else self.output_dim)
+
+    def number(self, value: Any) -> Array:
+        return jnp.asarray(value, self.dtype)
+
+    @abstractmethod
+    def blank_unit(self) -> Unit:
+        """The contents of a free slot, as NumPy arrays. Arithmetic on them must stay finite."""
+
+    @abstractmethod
+    def blank_shared(self) -> Any:
+        """The shared record of an empty model, as NumPy arrays."""
+
+    @abstractmethod
+    def observe(self, memory: Memory, row: Row) -> tuple[Memory, Outcome]:
+        """Predict a row, then learn it, changing units only through `rewrite` and `each`."""
+
+    @abstractmethod
+    def restructure(self, memory: Memory, row: Row, request: Any) -> tuple[Memory, Changes]:
+        """Produce, delete or split, straight after a row whose outcome asked for it."""
+
+    @abstractmethod
+    def review(self, memory: Memory) -> tuple[Memory, Changes]:
+        """Do the costly search over pairs. Lanes of a wide batch wait for each other here."""
+
+    @abstractmethod
+    def translate(self, memory: Memory, shift: Array) -> Memory:
+        """Subtract `shift`, of shape `(width,)`, from every position that the model holds."""
+
+    @abstractmethod
+    def predict(self, memory: Memory, x: Array) -> Array:
+        """The (D,) mean, or the int32 label."""
+
+    @abstractmethod
+    def log_density(self, memory: Memory, x: Array) -> Array:
+        """The log density of x under the units."""
+
+    def distribution(self, memory: Memory, x: Array) -> tuple[Array, Array]:
+        """The predictive mean and variance."""
+        raise TypeError("predict_distribution needs a regression model; use predict_proba")
+
+    def probabilities(self, memory: Memory, x: Array) -> Array:
+        raise TypeError("predict_proba needs a classifier; use predict_distribution")
+
+    def target_spread(self, memory: Memory) -> Array:
+        """The (D,) size of the differences in a regression's targets that the model resolves."""
+        raise NotImplementedError
+
+    def with_unit(self, memory: Memory, x: Array, y: Array, spread: Array, weight: Array) -> Memory:
+        """Start a regression with a unit at x, of this variance in each input, that predicts y."""
+        raise NotImplementedError

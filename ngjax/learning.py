@@ -1,0 +1,114 @@
+"""`update` and `replay`: predict each row, then learn it."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from ngjax.arguments import precise, receive, require_shape
+from ngjax.compiler import by_platform
+from ngjax.counts import WORD
+from ngjax.driver import Reports, Rows, learn_rows
+from ngjax.info import Info
+from ngjax.origin import Precise
+from ngjax.prediction import without_loss
+from ngjax.state import State, require_single
+
+MAX_ROWS = WORD - 1
+"""In one call of `replay`. A model's lifetime has no limit."""
+
+
+def update(state: State, x: ArrayLike, y: ArrayLike) -> tuple[State, Info]:
+    """Predict one row, then learn it.
+
+    `x` has shape `(input_dim,)`; `y` has shape `(output_dim,)`, or is an integer label.
+    """
+    *arrays, prediction, code = _update(state, receive("x", x), receive("y", y))
+    return _with_arrays(state, *arrays), Info(prediction, code)
+
+
+def replay(
+    state: State, xs: ArrayLike, ys: ArrayLike, mask: ArrayLike | None = None
+) -> tuple[State, Info]:
+    """`update` with each row in turn. Rows whose `mask` is false are padding.
+
+    `xs` has shape `(T, input_dim)`; `ys` has shape `(T, output_dim)`, or holds `(T,)` labels.
+    """
+    if not (mask is None or isinstance(mask, Array)):
+        mask = np.asarray(mask)
+    arrays, reports = _replay(state, receive("xs", xs), receive("ys", ys), mask)
+    state = _with_arrays(state, *arrays)
+    return state, Info(without_loss(state, reports.prediction), reports.code)
+
+
+def _with_arrays(
+    state: State, kernels: Array, statistics: Array, shared: Array, counters: Array
+) -> State:
+    # The configuration is not returned through `jit`, where each array costs microseconds.
+    return State(kernels, statistics, shared, counters, state.config, state.shape)
+
+
+def _arrays(state: State) -> tuple[Array, ...]:
+    return state.kernels, state.statistics, state.shared, state.counters
+
+
+def _learn_one(state: State, x: Any, y: Any, *, wide: bool) -> tuple[Array, ...]:
+    x, y = precise("x", x, state.dtype), precise("y", y, state.dtype)
+    require_shape("x", x.high.shape, (state.input_dim,))
+    require_shape("y", y.high.shape, *_target_shapes(state))
+    x, y = jax.tree.map(lambda part: part[None], (x, y))
+    state, (prediction, code) = learn_rows(state, _rows(state, x, y, None), wide=wide)
+    return *_arrays(state), (prediction if state.classifies else prediction.high)[0], code[0]
+
+
+def _learn_many(
+    state: State, xs: Any, ys: Any, mask: Array | None, *, wide: bool
+) -> tuple[tuple[Array, ...], Reports]:
+    xs, ys = precise("xs", xs, state.dtype), precise("ys", ys, state.dtype)
+    if xs.high.ndim != 2 or xs.high.shape[1] != state.input_dim:
+        raise ValueError(f"xs must have shape (rows, {state.input_dim}), got {xs.high.shape}")
+    length = len(xs.high)
+    if length > MAX_ROWS:
+        raise ValueError(
+            f"xs must have at most {MAX_ROWS:,} rows, got {length:,}: replay in chunks"
+        )
+    require_shape("ys", ys.high.shape, *((length, *shape) for shape in _target_shapes(state)))
+    if mask is not None:
+        require_shape("mask", mask.shape, (length,))
+        if mask.dtype != bool:
+            raise TypeError(f"mask must be boolean, got dtype {mask.dtype}")
+    state, reports = learn_rows(state, _rows(state, xs, ys, mask), wide=wide)
+    return _arrays(state), reports
+
+
+def _compiled(function: Any) -> Any:
+    @jax.jit
+    def learn(state: State, *rows: Any) -> Any:
+        require_single(state)
+        cpu, wide = partial(function, wide=False), partial(function, wide=True)
+        return by_platform(cpu, wide, state, *rows, smooth=False)
+
+    return learn
+
+
+_update, _replay = _compiled(_learn_one), _compiled(_learn_many)
+
+
+def _target_shapes(state: State) -> list[tuple[int, ...]]:
+    if state.classifies:
+        return [()]
+    return [(1,), ()] if state.output_dim == 1 else [(state.output_dim,)]
+
+
+def _rows(state: State, xs: Precise, ys: Precise, mask: Array | None) -> Rows:
+    length = len(xs.high)
+    mask = jnp.ones(length, bool) if mask is None else mask
+    if state.classifies:
+        whole = (ys.high == jnp.floor(ys.high)) & (ys.low == 0) & (ys.high < state.output_dim)
+        return Rows(xs, jnp.where(whole, ys.high, -1).astype(jnp.int32), mask)
+    targets = (length, state.output_dim)
+    return Rows(jax.tree.map(lambda x, y: jnp.hstack([x, y.reshape(targets)]), xs, ys), None, mask)

@@ -1,0 +1,7 @@
+"""Regression by a Normalized Gaussian Network."""
+
+from ngjax.ngnet.config import Config
+from ngjax.ngnet.creation import init
+from ngjax.ngnet.paper.config import PaperConfig
+
+__all__ = ["Config", "PaperConfig", "init"]

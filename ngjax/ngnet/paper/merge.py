@@ -1,0 +1,80 @@
+"""Merge: pool units that overlap in both their inputs and their local models (equations 23-28)."""
+
+from functools import reduce
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ngjax.compiler import when
+from ngjax.gaussian import linalg
+from ngjax.gaussian.moments import Moments, combine, rounding_floor
+from ngjax.ngnet.paper import unit
+from ngjax.ngnet.paper.unit import Kernel
+from ngjax.units import Pool, Unit
+
+
+def _bhattacharyya(gaps: Array, covariances: list[Array], log_determinants: list[Array]) -> Array:
+    """Equation 26, for Gaussians whose means differ by each column of `gaps`."""
+    average = Moments(jnp.zeros_like(gaps[:, 0]), (covariances[0] + covariances[1]) / 2)
+    factors = linalg.factorise(average.covariance, len(gaps), rounding_floor(average))
+    separation = linalg.total(linalg.matmul(factors.whitening, gaps) ** 2) / (8 * gaps.shape[1])
+    return separation + (factors.log_determinant - sum(log_determinants) / 2) / 2
+
+
+def _coefficients(of: Unit, about: Array) -> tuple[Array, Array, Array, Array]:
+    """A unit's (N + 1, D) coefficients and their covariance, with x measured from `about`.
+
+    Also the log determinants of that covariance and of the inputs'.
+    """
+    n, mean = len(about), of.statistics.mean
+    factors, noise = unit.factorise(of.statistics, n)
+    offset = mean[:n] - about
+    intercept = mean[n:] - linalg.matvec(factors.slopes, offset)
+    root = jnp.hstack([factors.whitening, -linalg.matvec(factors.whitening, offset)[:, None]])
+    last = (jnp.arange(n + 1) == n).astype(mean.dtype)
+    covariance = noise * (linalg.matmul(root.T, root) + linalg.diagonal_matrix(last))
+    log_determinant = (n + 1) * jnp.log(noise) - factors.log_determinant
+    coefficients = jnp.vstack([factors.slopes.T, intercept[None]])
+    return coefficients, covariance, log_determinant, factors.log_determinant
+
+
+def log_similarity(first: Unit, second: Unit) -> Array:
+    """The log of equation 25."""
+    centre, n = first.kernel.centre, len(first.kernel.centre)
+    pair = [_coefficients(of, centre) for of in (first, second)]
+    coefficients, covariances, of_outputs, of_inputs = map(list, zip(*pair, strict=True))
+    inputs = [of.statistics.covariance[:n, :n] for of in (first, second)]
+    return -(
+        _bhattacharyya((second.kernel.centre - centre)[:, None], inputs, of_inputs)
+        + _bhattacharyya(coefficients[1] - coefficients[0], covariances, of_outputs)
+    )
+
+
+def merge_all(units: Pool, threshold: Array, *, add_updates: bool) -> tuple[Pool, Array]:
+    """Merge the most similar pair until none passes, and count the merges."""
+    least = jnp.log(threshold)
+
+    def plausible(one: Unit, others: Kernel) -> Array:
+        # The distance along any one axis is a lower bound on equation 23.
+        close = (
+            (others.centre[axis] - one.kernel.centre[axis]) ** 2
+            <= -4 * least * (others.spread[axis] + one.kernel.spread[axis])
+            for axis in range(len(one.kernel.centre))
+        )
+        return reduce(jnp.logical_and, close)
+
+    def merge_best(carry: tuple[Array, Pool]) -> tuple[Array, Pool]:
+        similarity, kept, absorbed = carry[1].best_pair(plausible, log_similarity)
+
+        def merge(units: Pool) -> Pool:
+            (first, moments), (second, other) = units.get(kept), units.get(absorbed)
+            weight = first.weight + second.weight
+            updates = first.updates + second.updates if add_updates else first.updates
+            pooled = combine(moments, other, second.weight / weight)
+            merged = unit.from_moments(pooled, len(first.centre), weight, updates)
+            return units.put(kept, merged).remove_slot(absorbed)
+
+        return similarity > least, when(similarity > least, merge, carry[1])
+
+    _, fewer = lax.while_loop(lambda carry: carry[0], merge_best, (jnp.bool_(True), units))
+    return fewer, units.count - fewer.count

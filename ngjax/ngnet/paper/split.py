@@ -1,0 +1,66 @@
+"""Split: halve a unit whose error stands out, along its longest axis."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ngjax.compiler import repeat
+from ngjax.gaussian import linalg
+from ngjax.gaussian.moments import Moments
+from ngjax.ngnet.paper import unit
+from ngjax.ngnet.paper.unit import Kernel
+from ngjax.units import Max, Pool, Sum
+
+NEIGHBOURS = 5
+LEAST_WEIGHT = 10
+"""A lighter unit's noise variance is still mostly the one that it was given."""
+
+
+def stands_out(units: Pool, slot: Array, rule: str, threshold: Array) -> Array:
+    own = units.get(slot).kernel
+    if rule == "fixed":
+        noisy = own.noise_variance > threshold
+    elif rule == "mean":
+        total = units.across(lambda kernels: Sum(kernels.noise_variance))
+        others = (units.count - 1).astype(total.dtype)
+        noisy = own.noise_variance * others > threshold * (total - own.noise_variance)
+        noisy &= units.count > 1
+    else:
+        noisy = _above_neighbours(units, slot, own, threshold)
+    return noisy & (own.weight > LEAST_WEIGHT)
+
+
+def _above_neighbours(units: Pool, slot: Array, own: Kernel, factor: Array) -> Array:
+    """Without sorting: the nearest unit that is noisy enough to object must be no neighbour."""
+
+    def nearest_objector(kernels: Kernel, slots: Array) -> tuple[Array, Max]:
+        distance = jnp.where(slots == slot, jnp.inf, unit.squared_distance(kernels, own.centre))
+        objects = factor * kernels.noise_variance >= own.noise_variance
+        return distance, Max(jnp.where(objects, -distance, -jnp.inf))
+
+    distances, nearness = units.across(nearest_objector, units.slots)
+    nearer = units.across(lambda _, d: Sum((d < -nearness).astype(jnp.int32)), distances)
+    return (units.count > 1) & (nearer >= jnp.minimum(NEIGHBOURS, units.count - 1))
+
+
+def split(units: Pool, slot: Array, *, halve_updates: bool) -> Pool:
+    """Children sit half a standard deviation either way, with the parent's slopes.
+
+    Each has a quarter of the variance along the axis, half the noise variance and half the weight.
+    """
+    kernel, (mean, covariance) = units.get(slot)
+    n = len(kernel.centre)
+    squarings = jnp.finfo(mean.dtype).nmant // 2 + 8
+    axis = linalg.top_eigenvector(covariance[:n, :n], squarings)
+    along = linalg.matvec(covariance[:, :n], axis)
+    deviation = along / jnp.sqrt(linalg.total(along[:n] * axis) + jnp.finfo(mean.dtype).tiny)
+    factors, _ = unit.factorise(Moments(mean, covariance), n)
+    residual = jnp.pad(factors.residual + factors.residual.T, (n, 0)) / 2
+    narrower = covariance - 0.75 * linalg.outer(deviation, deviation) - residual / 2
+    updates = kernel.updates / 2 if halve_updates else kernel.updates
+
+    def place_child(child: Array, units: Pool) -> Pool:
+        moments = Moments(mean + (child.astype(mean.dtype) - 0.5) * deviation, narrower)
+        place = jnp.where(child == 0, slot, units.free_slot())
+        return units.put(place, unit.from_moments(moments, n, kernel.weight / 2, updates))
+
+    return repeat(2, place_child, units)

@@ -1,0 +1,71 @@
+"""A unit: its weighted moments of (x, y), and the parameters that follow from them."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ngjax.gaussian import linalg
+from ngjax.gaussian.linalg import Factors
+from ngjax.gaussian.moments import Moments, rounding_floor
+from ngjax.gaussian.projection import make_projection, projection_shape
+from ngjax.units import Unit
+
+LOG_TWO_PI = math.log(2 * math.pi)
+
+
+class Kernel(NamedTuple):
+    projection: Any
+    log_gate_peak: Any
+    """log G at the unit's centre (equation 3)."""
+    log_noise_peak: Any
+    noise_variance: Any
+    """sigma squared (equation 9)."""
+    centre: Any
+    spread: Any
+    """The variance of each input."""
+    weight: Any
+    """The weighted sum of 1."""
+    updates: Any
+    """The update counter (equation 22)."""
+
+
+def blank(input_dim: int, output_dim: int) -> Unit:
+    size, ones = input_dim + output_dim, np.ones(input_dim)
+    projection = np.zeros(projection_shape(input_dim, output_dim))
+    kernel = Kernel(projection, 0.0, 0.0, 1.0, 0 * ones, ones, 1.0, 1.0)
+    return Unit(kernel, Moments(np.zeros(size), np.eye(size)))  # type: ignore[arg-type]
+
+
+def factorise(moments: Moments, input_dim: int) -> tuple[Factors, Array]:
+    """Equations 7 to 9: the factors, and the noise variance."""
+    floor = rounding_floor(moments)
+    factors = linalg.factorise(moments.covariance, input_dim, floor)
+    return factors, jnp.maximum(linalg.diagonal(factors.residual), floor[input_dim:]).mean()
+
+
+def from_moments(moments: Moments, input_dim: int, weight: Array, updates: Array) -> Unit:
+    factors, noise_variance = factorise(moments, input_dim)
+    kernel = Kernel(
+        projection=make_projection(factors, moments.mean),
+        log_gate_peak=-0.5 * (input_dim * LOG_TWO_PI + factors.log_determinant),
+        log_noise_peak=-0.5 * len(factors.slopes) * (LOG_TWO_PI + jnp.log(noise_variance)),
+        noise_variance=noise_variance,
+        centre=moments.mean[:input_dim],
+        spread=moments.variances[:input_dim],
+        weight=weight,
+        updates=updates,
+    )
+    return Unit(kernel, moments)
+
+
+def with_moments(unit: Unit, moments: Moments) -> Unit:
+    return from_moments(moments, len(unit.kernel.centre), unit.kernel.weight, unit.kernel.updates)
+
+
+def squared_distance(kernels: Kernel, point: Array) -> Array:
+    """Across units: the squared Euclidean distance from each centre to a point."""
+    squares = [(kernels.centre[axis] - point[axis]) ** 2 for axis in range(len(point))]
+    return sum(squares[1:], squares[0])

@@ -1,0 +1,130 @@
+"""The predictors. Each takes inputs of shape `(..., input_dim)`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from ngjax.arguments import in_range, precise, receive
+from ngjax.compiler import by_platform, overwrite, repeat, take
+from ngjax.origin import Precise
+from ngjax.state import State, require_single
+from ngjax.units import Pool
+from ngjax.units.blocked import BlockedPool
+from ngjax.units.dense import DensePool
+
+_WIDE_BUDGET = 1 << 24
+"""Rows times slots times columns that a wide prediction holds at once."""
+
+
+class Distribution(NamedTuple):
+    mean: Array
+    variance: Array
+
+
+def predict(state: State, xs: ArrayLike) -> Array:
+    """Means of shape `(..., output_dim)`, or labels of shape `(...)`.
+
+    A row with a NaN or an infinity gives NaN, or the label -1.
+    """
+    return without_loss(state, _evaluate(state, receive("xs", xs), "predict"))
+
+
+def predict_distribution(state: State, xs: ArrayLike) -> Distribution:
+    """A regression's predictive mean and variance, each of shape `(..., output_dim)`."""
+    mean, variance = _evaluate(state, receive("xs", xs), "distribution")
+    return Distribution(without_loss(state, mean), variance)
+
+
+def predict_proba(state: State, xs: ArrayLike) -> Array:
+    """A classifier's probabilities, of shape `(..., num_classes)`."""
+    return _evaluate(state, receive("xs", xs), "probabilities")
+
+
+def input_log_density(state: State, xs: ArrayLike) -> Array:
+    """Log densities, of shape `(...)`: low where the model has seen nothing alike."""
+    return _evaluate(state, receive("xs", xs), "log_density")
+
+
+def without_loss(state: State, prediction: Any) -> Any:
+    """Labels as they are, and means in the model's precision unless that would lose their signal.
+
+    Targets such as timestamps have an offset so large that float32 cannot tell them apart.
+    Outside `jit` their means come back as a NumPy float64 array.
+    """
+    if not isinstance(prediction, Precise):
+        return prediction
+    if isinstance(prediction.high, jax.core.Tracer) or state.dtype != np.float32:
+        return prediction.high
+    if not _offset_swamps_targets(state):
+        return prediction.high
+    return np.asarray(prediction.high, np.float64) + np.asarray(prediction.low, np.float64)
+
+
+@jax.jit
+def _offset_swamps_targets(state: State) -> Array:
+    memory, origin = state.open(DensePool)
+    rounding = jnp.abs(origin.point.high[state.input_dim :]) * jnp.finfo(state.dtype).eps
+    return (memory.units.count > 0) & (rounding > 1e-3 * state.learner.target_spread(memory)).any()
+
+
+@partial(jax.jit, static_argnums=2)
+def _evaluate(state: State, xs: Any, method: str) -> Any:
+    require_single(state)
+    xs = precise("xs", xs, state.dtype)
+    if xs.high.shape[-1:] != (state.input_dim,):
+        raise ValueError(f"xs must have shape (..., {state.input_dim}), got {xs.high.shape}")
+    rows = jax.tree.map(lambda part: part.reshape(-1, state.input_dim), xs)
+    cpu, wide = partial(_row_by_row, method=method), partial(_all_at_once, method=method)
+    results = by_platform(cpu, wide, state, rows, smooth=True)
+    return jax.tree.map(lambda a: a.reshape(xs.high.shape[:-1] + a.shape[1:]), results)
+
+
+def _row_function(state: State, pool: type[Pool], method: str) -> Callable[[Precise], Any]:
+    memory, origin = state.open(pool)
+    learner, n = state.learner, state.input_dim
+    targets = origin.point.columns(slice(n, None))
+
+    def one_row(raw: Precise) -> Any:
+        good = in_range(raw.high)
+        x = jnp.where(good, raw.minus(origin.point.columns(slice(n))), 0)
+        result = getattr(learner, method)(memory, x)
+        if method == "distribution":
+            result = targets.plus(result[0]), result[1]
+        elif method == "predict" and not state.classifies:
+            result = targets.plus(result)
+        return jax.tree.map(lambda a: jnp.where(good.all(), a, _missing(a)), result)
+
+    return one_row
+
+
+def _all_at_once(state: State, xs: Precise, *, method: str) -> Any:
+    one_row = _row_function(state, DensePool, method)
+    batch = max(1, _WIDE_BUDGET // (state.capacity * state.learner.width))
+    return (
+        jax.vmap(one_row)(xs) if len(xs.high) <= batch else lax.map(one_row, xs, batch_size=batch)
+    )
+
+
+def _row_by_row(state: State, xs: Precise, *, method: str) -> Any:
+    def fill(state: State, xs: Precise, results: Any) -> Any:
+        one_row = _row_function(state, BlockedPool, method)
+
+        def step(row: Array, results: Any) -> Any:
+            result = one_row(jax.tree.map(lambda part: take(part, row), xs))
+            return jax.tree.map(lambda all, one: overwrite(all, (row,), one[None]), results, result)
+
+        return repeat(len(xs.high), step, results)
+
+    shapes = jax.eval_shape(partial(_all_at_once, method=method), state, xs)
+    blank = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+    return state.one_kernel(fill, xs, blank) if len(xs.high) else blank
+
+
+def _missing(like: Array) -> float:
+    return jnp.nan if jnp.issubdtype(like.dtype, jnp.floating) else -1

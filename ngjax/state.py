@@ -1,0 +1,227 @@
+"""A model's state, and how one is made and enlarged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from ngjax.compiler import one_kernel
+from ngjax.counts import Counts
+from ngjax.learner import Learner, Memory
+from ngjax.origin import Origin
+from ngjax.settings import Settings
+from ngjax.units import Pool, Unit
+from ngjax.units.layout import Layout
+from ngjax.units.pool import Format
+
+T = TypeVar("T")
+
+MAX_CAPACITY = 65_536
+MAX_COLUMNS = 4_096
+MAX_BYTES = 1 << 30
+
+
+class Shape(NamedTuple):
+    input_dim: int
+    output_dim: int
+    """Targets, or the bound on the number of classes."""
+    capacity: int
+    classifies: bool
+
+
+class Parts(NamedTuple):
+    """A state's contents by name. Each field of `units` has a leading axis of `capacity`."""
+
+    units: Unit
+    active: Array
+    origin: Origin
+    shared: Any
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class State:
+    """An immutable model. The arrays are packed for speed: `unpack` gives them by name."""
+
+    kernels: Array
+    statistics: Array
+    shared: Array
+    counters: Array
+    config: Any
+    shape: Shape = field(metadata={"static": True})
+
+    @property
+    def input_dim(self) -> int:
+        return self.shape.input_dim
+
+    @property
+    def output_dim(self) -> int:
+        return self.shape.output_dim
+
+    @property
+    def capacity(self) -> int:
+        return self.shape.capacity
+
+    @property
+    def classifies(self) -> bool:
+        return self.shape.classifies
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.shared.dtype
+
+    @property
+    def active(self) -> Array:
+        """The (..., capacity) mask of live slots."""
+        return self.kernels[..., -1, :].reshape(*self.lanes, -1)[..., : self.capacity] > 0
+
+    @property
+    def lanes(self) -> tuple[int, ...]:
+        """The leading axes of a batch of models; empty for one model."""
+        return self.shared.shape[:-1]
+
+    @property
+    def learner(self) -> Learner:
+        return self.config.learner(self.input_dim, self.output_dim, self.dtype)
+
+    def one_kernel(self, function: Callable[..., T], *args: Any) -> T:
+        """`function(self, *args)` as one CPU kernel."""
+        return one_kernel(self.counters[0, 0] >= 0, function, self, *args)
+
+    def open(self, pool: type[Pool]) -> tuple[Memory, Origin]:
+        format, shared_layout = _layouts(self.learner, self.capacity)
+        origin, shared = shared_layout.unpack(self.shared)
+        return Memory(pool.open(self.kernels, self.statistics, format), shared), origin
+
+    def close(self, memory: Memory, origin: Origin) -> "State":
+        kernels, statistics = memory.units.close()
+        shared = _layouts(self.learner, self.capacity)[1].pack((origin, memory.shared))
+        return replace(self, kernels=kernels, statistics=statistics, shared=shared)
+
+    @jax.jit
+    def unpack(self) -> Parts:
+        require_single(self)
+        format, shared_layout = _layouts(self.learner, self.capacity)
+        units, active = jax.tree.map(
+            lambda array: jnp.moveaxis(array[..., : self.capacity], -1, 0),
+            format.unpack(self.kernels, self.statistics),
+        )
+        return Parts(units, active, *shared_layout.unpack(self.shared))
+
+    @jax.jit
+    def repack(self, parts: Parts) -> "State":
+        """This model with other contents. Slots that `parts` lacks are left free."""
+        format, shared_layout = _layouts(self.learner, self.capacity)
+
+        def to_slots(array: Array, blank: Any) -> Array:
+            spare = jnp.broadcast_to(blank, (format.slots - len(array), *np.shape(blank)))
+            return jnp.moveaxis(jnp.concatenate([array, spare.astype(array.dtype)]), 0, -1)
+
+        units = jax.tree.map(to_slots, parts.units, self.learner.blank_unit())
+        packed = (
+            *format.pack(units, to_slots(parts.active, False)),
+            shared_layout.pack((parts.origin, parts.shared)),
+        )
+        kernels, statistics, shared = (array.astype(self.dtype) for array in packed)
+        return replace(self, kernels=kernels, statistics=statistics, shared=shared)
+
+
+def _layouts(learner: Learner, capacity: int) -> tuple[Format, Layout]:
+    kernel, statistics = learner.blank_unit()
+    shared = (_origin_shapes(learner.width), learner.blank_shared())
+    return Format(Layout.of(kernel), Layout.of(statistics), capacity), Layout.of(shared)
+
+
+@cache
+def _origin_shapes(width: int) -> Origin:
+    return jax.eval_shape(partial(Origin.blank, width, np.dtype("float32")))
+
+
+def require_single(state: Any) -> None:
+    if not isinstance(state, State):
+        raise TypeError(f"state must come from ngnet.init or epnn.init, got {type(state).__name__}")
+    if state.lanes:
+        raise ValueError(
+            f"state must be one model, got a batch of shape {state.lanes}: use jax.vmap, or pick "
+            "a lane with jax.tree.map(lambda leaf: leaf[i], state)"
+        )
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be an integer from {low} to {high:,}, got {value!r}")
+    return int(value)
+
+
+def create(
+    config: Settings, input_dim: int, output_dim: int, capacity: int, dtype: DTypeLike
+) -> State:
+    """An empty model. Nothing large is allocated before the limits are checked."""
+    input_dim = whole_number("input_dim", input_dim, 1, MAX_COLUMNS)
+    output_dim = whole_number("output_dim", output_dim, 1, MAX_COLUMNS)
+    capacity = whole_number("capacity", capacity, 1, MAX_CAPACITY)
+    dtype = _precision(dtype)
+    for name in config.field_names(leaves=True):
+        if np.ndim(value := getattr(config, name)):
+            raise ValueError(
+                f"{name} must be one number, got shape {np.shape(value)}: to sweep it, call init "
+                "under jax.vmap"
+            )
+    config = jax.tree.map(lambda value: jnp.asarray(value, dtype), config)
+    learner = config.learner(input_dim, output_dim, dtype)
+    format, _ = _layouts(learner, capacity)
+    size = format.slots * (format.kernel.size + format.statistics.size) * dtype.itemsize
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"capacity {capacity:,} with {learner.width:,} columns needs {size / 2**30:.1f} GiB, "
+            f"past the limit of {MAX_BYTES / 2**30:g} GiB: lower the capacity or use fewer columns"
+        )
+    return _empty(config, Shape(input_dim, output_dim, capacity, learner.classifies), dtype)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _empty(config: Settings, shape: Shape, dtype: np.dtype) -> State:
+    nothing = jnp.zeros(0, dtype)
+    counters = jnp.zeros((2, len(Counts._fields)), jnp.int32)
+    state = State(nothing, nothing, nothing, counters, config, shape)
+    learner = state.learner
+    no_units = jax.tree.map(lambda a: jnp.zeros((0, *np.shape(a)), dtype), learner.blank_unit())
+    shared = jax.tree.map(learner.number, learner.blank_shared())
+    return state.repack(Parts(no_units, nothing > 0, Origin.blank(learner.width, dtype), shared))
+
+
+def _precision(dtype: DTypeLike) -> np.dtype:
+    dtype = np.dtype(dtype)
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, got {dtype}")
+    if jax.dtypes.canonicalize_dtype(dtype) != dtype:
+        raise ValueError(
+            "dtype float64 needs JAX's 64-bit mode: call "
+            'jax.config.update("jax_enable_x64", True) first'
+        )
+    return dtype
+
+
+def num_units(state: State) -> Array:
+    """The number of live units: one count for each lane of a batch of models."""
+    return _count_active(state)
+
+
+@jax.jit
+def _count_active(state: State) -> Array:
+    return state.active.sum(-1, dtype=jnp.int32)
+
+
+def grow(state: State, capacity: int) -> State:
+    """The same model with room for `capacity` units."""
+    require_single(state)
+    whole_number("capacity", capacity, state.capacity, MAX_CAPACITY)
+    larger = create(state.config, state.input_dim, state.output_dim, capacity, state.dtype)
+    return replace(larger.repack(state.unpack()), counters=state.counters)

@@ -1,0 +1,141 @@
+"""The model file: a zip of a JSON header and named NumPy arrays. See docs/file-format.md."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from ngjax.counts import Counts, from_words, to_words
+from ngjax.files import PathLike, replacing
+from ngjax.settings import Settings
+from ngjax.state import State, create, require_single
+
+FORMAT_VERSION = 1
+MAX_HEADER_BYTES = 1 << 24
+_HEADER = "ngjax.json"
+
+
+class ModelFileError(ValueError):
+    """A file is not a model that this release can open."""
+
+
+def save(path: PathLike, state: State, metadata: Mapping[str, Any] | None = None) -> None:
+    """Write one model atomically, with any `metadata` that JSON can hold."""
+    require_single(state)
+    config = state.config
+    numbers = {name: getattr(config, name) for name in config.field_names(leaves=True)}
+    choices = {name: getattr(config, name) for name in config.field_names(leaves=False)}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": config.kind,
+        "input_dim": state.input_dim,
+        "output_dim": state.output_dim,
+        "capacity": state.capacity,
+        "dtype": state.dtype.name,
+        "config": jax.tree.map(float, numbers)
+        | {name: value for name, value in choices.items() if not callable(value)},
+        "needs_schedule": any(map(callable, choices.values())),
+        "counts": from_words(state.counters)._asdict(),
+        "metadata": dict(metadata or {}),
+    }
+    text = json.dumps(header, indent=1)
+    if len(text) > MAX_HEADER_BYTES:
+        raise ValueError(f"metadata must be under {MAX_HEADER_BYTES:,} bytes, got {len(text):,}")
+    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(_entry(_HEADER), text)
+        for key, array in jax.tree.leaves_with_path(state.unpack()):
+            with archive.open(_entry(_member(key)), "w") as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def load(path: PathLike, *, discount: Callable[[Any], Any] | None = None) -> State:
+    """Read a model. A file holds no code, so pass again a `discount` schedule that it used."""
+    with _opened(path) as (archive, header):
+        if header["needs_schedule"] != (discount is not None):
+            raise ModelFileError(
+                f"{path} was trained with a discount schedule: pass it as load(path, discount=...)"
+                if discount is None
+                else f"{path} was not trained with a discount schedule: leave out discount"
+            )
+        settings = header["config"] | ({"schedule": discount} if discount else {})
+        config = Settings.kinds[header["kind"]](**settings)
+        shape = header["input_dim"], header["output_dim"], header["capacity"]
+        if header["dtype"] == "float64" and not jax.config.read("jax_enable_x64"):
+            raise ModelFileError(
+                f'{path} is a float64 model: call jax.config.update("jax_enable_x64", True) first'
+            )
+        empty = create(config, *shape, header["dtype"])
+
+        def read(key: Any, like: jax.ShapeDtypeStruct) -> np.ndarray:
+            name = _member(key)
+            if archive.getinfo(name).file_size > like.size * like.dtype.itemsize + 1024:
+                raise ValueError(f"{name} is too large")
+            with archive.open(name) as member:
+                array = np.lib.format.read_array(member, allow_pickle=False)
+            if (array.shape, array.dtype) != (like.shape, like.dtype):
+                raise ValueError(f"{name} has the wrong shape or type")
+            return array
+
+        parts = jax.tree.map_with_path(read, jax.eval_shape(empty.unpack))
+        return replace(empty.repack(parts), counters=to_words(Counts(**header["counts"])))
+
+
+def load_metadata(path: PathLike) -> dict[str, Any]:
+    """The metadata that was saved with a model."""
+    with _opened(path) as (_, header):
+        return dict(header["metadata"])
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[zipfile.ZipFile, Any]]:
+    """Open a model file, and report whatever is wrong inside it as a `ModelFileError`."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if _HEADER not in archive.namelist():
+                    raise ModelFileError(f"{path} is not an ngjax model: it has no {_HEADER}")
+                with archive.open(_HEADER) as member:
+                    header = json.loads(member.read(MAX_HEADER_BYTES))
+                if header["format_version"] > FORMAT_VERSION:
+                    raise ModelFileError(
+                        f"{path} has format version {header['format_version']}, newer than the "
+                        f"{FORMAT_VERSION} that this release reads: upgrade ngjax"
+                    )
+                yield archive, header
+        except ModelFileError:
+            raise
+        except _DAMAGE as error:
+            raise ModelFileError(
+                f"{path} is not an ngjax model, or is truncated or damaged: {error}"
+            ) from error
+
+
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def _member(key: Any) -> str:
+    return jax.tree_util.keystr(key, simple=True, separator="/") + ".npy"
+
+
+def _entry(name: str) -> zipfile.ZipInfo:
+    """With no date, so that equal models give equal files."""
+    entry = zipfile.ZipInfo(name)
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    return entry

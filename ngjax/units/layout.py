@@ -1,0 +1,44 @@
+"""Records of arrays laid end to end, so that a state has few leaves and a unit is contiguous."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each field of a record (any pytree of float arrays) lies along one axis."""
+
+    structure: Any
+    shapes: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, record: Any) -> "Layout":
+        fields, structure = jax.tree.flatten(record)
+        return cls(structure, tuple(np.shape(field) for field in fields))
+
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, self.shapes))
+
+    @property
+    def spans(self) -> list[tuple[int, int, tuple[int, ...]]]:
+        """Each field's start, size and shape."""
+        sizes = [math.prod(shape) for shape in self.shapes]
+        return [(sum(sizes[:i]), sizes[i], shape) for i, shape in enumerate(self.shapes)]
+
+    def pack(self, record: Any, trailing: tuple[int, ...] = ()) -> Array:
+        """Fields of shape `(*shape, *trailing)` as one array of shape `(size, *trailing)`."""
+        fields = zip(self.structure.flatten_up_to(record), self.spans, strict=True)
+        return jnp.concatenate([jnp.reshape(f, (size, *trailing)) for f, (_, size, _) in fields])
+
+    def unpack(self, packed: Any) -> Any:
+        return self.structure.unflatten(
+            packed[start : start + size].reshape(shape + packed.shape[1:])
+            for start, size, shape in self.spans
+        )

@@ -1,0 +1,22 @@
+import os
+
+import jax
+import pytest
+
+# Two devices let the tests shard. The cache lets workers and subprocesses share compilations.
+jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS", "cpu"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilation_cache(tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp()
+    folder = str((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "compiled")
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+    jax.config.update("jax_compilation_cache_dir", folder)
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64():
+        yield
