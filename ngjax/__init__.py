@@ -1,6 +1,6 @@
 """Online learning with Gaussian networks that build themselves."""
 
-from ngjax import ngnet
+from ngjax import epnn, ngnet
 from ngjax.counts import Counts
 from ngjax.health import RowsLostError, check, count
 from ngjax.info import Info, Status
@@ -25,6 +25,7 @@ __all__ = [
     "Status",
     "check",
     "count",
+    "epnn",
     "grow",
     "input_log_density",
     "load",

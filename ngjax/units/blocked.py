@@ -43,10 +43,11 @@ class _Field:
         return self.shape[0]
 
     def __getitem__(self, index: Array | int) -> Array:
+        if len(self.shape) == 1:
+            return _row(self.table, self.block, self.start + index)
         stride = self.size // self.shape[0]
-        flat = self.table.reshape(len(self.table), -1)
         start = (self.block, (self.start + index * stride) * BLOCK)
-        return window(flat, start, (1, stride * BLOCK)).reshape(*self.shape[1:], BLOCK)
+        return window(self.table, start, (1, stride * BLOCK)).reshape(*self.shape[1:], BLOCK)
 
 
 class _Slots:
@@ -204,6 +205,19 @@ class BlockedPool(Pool):
         nobody = (jnp.array(-jnp.inf, self.kernels.dtype), jnp.int32(0), jnp.int32(0))
         return self._fold_chosen(lambda _: jnp.bool_(True), (), self.extent, compare, nobody)
 
+    def total(self, function: Callable[[Unit], Any]) -> Any:
+        term = jax.jit(lambda slot: function(self.get(slot)), inline=True)
+        zero = jax.tree.map(jnp.zeros_like, term.eval_shape(self.extent))
+
+        def add(so_far: Any, slot: Array) -> Any:
+            return jax.tree.map(jnp.add, so_far, term(slot))
+
+        return self._fold_chosen(lambda _: jnp.bool_(True), (), self.extent, add, zero)
+
+    def after(self, reads: Any) -> Self:
+        nonzero = sum(jnp.int32(read.reshape(-1)[0] != 0) for read in jax.tree.leaves(reads))
+        return replace(self, extent=jnp.maximum(self.extent, -nonzero))
+
     def get(self, slot: Array) -> Unit:
         block, lane = _place(slot)
         kernel, statistics = self.format.kernel, self.format.statistics
@@ -251,9 +265,11 @@ class BlockedPool(Pool):
         return repeat(self.extent, first_gap, self.extent * BLOCK)
 
     def _block(self, table: Array, block: Array) -> Any:
-        layout = self.format.kernel
+        layout, flat = self.format.kernel, table.reshape(len(table), -1)
         return layout.structure.unflatten(
-            _Field(table, block, start, size, shape) if shape else _row(table, block, start)
+            _Field(table if len(shape) == 1 else flat, block, start, size, shape)
+            if shape
+            else _row(table, block, start)
             for start, size, shape in layout.spans
         )
 
@@ -330,5 +346,5 @@ def _place(slot: Array) -> tuple[Array, Array]:
     return slot >> (BLOCK.bit_length() - 1), slot & (BLOCK - 1)
 
 
-def _row(table: Array, block: Array, field: int) -> Array:
+def _row(table: Array, block: Array, field: Array | int) -> Array:
     return window(table, (block, field), (1, 1, BLOCK)).reshape(BLOCK)

@@ -83,6 +83,10 @@ class DensePool(Pool):
         top, slot = _highest(scores, self.active)
         return top, slot, self.value(partners, slot)
 
+    def total(self, function: Callable[[Unit], Any]) -> Any:
+        terms = jax.vmap(function, in_axes=-1, out_axes=-1)(self.units)
+        return jax.tree.map(lambda values: self._reduce(Sum(values)), terms)
+
     def get(self, slot: Array) -> Unit:
         return self.value(self.units, slot)
 

@@ -132,6 +132,10 @@ class Pool(ABC):
         """`(score, slot, partner)` for the live slot with the highest `(score, partner)`."""
 
     @abstractmethod
+    def total(self, function: Callable[[Unit], Any]) -> Any:
+        """The sum over the live units of the pytree `function(unit)`."""
+
+    @abstractmethod
     def get(self, slot: Array) -> Unit:
         """The unit in a slot."""
 
@@ -167,6 +171,13 @@ class Pool(ABC):
     @property
     def has_room(self) -> Array:
         return self.count < self.format.capacity
+
+    def after(self, reads: Any) -> Self:
+        """The same pool, whose next pass waits for `reads`: arrays computed from its units.
+
+        XLA copies a whole table before a write, unless every earlier read feeds that write.
+        """
+        return self
 
     def learning_if(self, condition: Array) -> Self:
         return replace(self, learning=self.learning & condition)

@@ -1,0 +1,36 @@
+"""Add: a row that its class does not explain starts a kernel."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ngjax.epnn.kernel import factorised, from_sample
+from ngjax.epnn.prior import Prior
+from ngjax.epnn.sample import Sample
+from ngjax.gaussian.moments import Moments
+from ngjax.units import ArgMax, Pool
+
+_ESTABLISHED = 10.0
+_WHEN_RIGHT = 3.0
+"""A row that was classified rightly must be this much farther out."""
+_WHEN_DRIFTING = 0.6
+"""A drifting stream would drag one kernel along, and never come back to split it."""
+
+
+def is_novel(distance: Array, weight: Array, right: Array, drifting: Array, prior: Prior) -> Array:
+    """Whether a row is too far from the most active kernel of its class.
+
+    A Gaussian's own rows pass this bound with a chance below `_ESTABLISHED / weight` (Laurent
+    and Massart's inequality), so overlap and label noise add kernels ever more rarely.
+    """
+    rarity = jnp.log(jnp.maximum(weight / _ESTABLISHED, 1))
+    bound = prior.dimension + 2 * jnp.sqrt(prior.dimension * rarity) + 2 * rarity
+    bound = jnp.where(right, _WHEN_RIGHT * bound, bound)
+    return distance > jnp.where(drifting, _WHEN_DRIFTING * bound, bound)
+
+
+def add(units: Pool, x: Array, label: Array, age: Array, prior: Prior) -> Pool:
+    """With more classes than slots there may be no room: then the lightest kernel gives way."""
+    sample = Sample(jnp.ones((), x.dtype), Moments(x, jnp.zeros_like(prior.correlation)))
+    _, lightest = units.across(lambda kernels: ArgMax(-kernels.weight))
+    slot = jnp.where(units.has_room, units.free_slot(), lightest)
+    return units.put(slot, factorised(from_sample(sample, label=label, age=age), prior))

@@ -1,0 +1,217 @@
+"""The ePNN's steps: classify a row, learn it or add a kernel, and now and then review them all."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ngjax.compiler import select, take, when
+from ngjax.epnn import add, decision, kernel, prior, smoothing, stream
+from ngjax.epnn.contest import Contest, Entrant, hold
+from ngjax.epnn.evidence import Judge
+from ngjax.epnn.kernel import Kernel, activate
+from ngjax.epnn.merge import merge
+from ngjax.epnn.prune import prune
+from ngjax.epnn.split import split
+from ngjax.gaussian.linalg import total
+from ngjax.gaussian.mixture import blend
+from ngjax.learner import Changes, Learner, Memory, Outcome, Row
+from ngjax.units import ArgMax, Max, Pool, Sum, Unit
+
+_FIRST_ROWS = 4
+"""These each keep a kernel until the columns have a spread that a wild value cannot sway."""
+_LONGEST_WAIT = 2048
+"""Rows between reviews. Before that, each comes when the stream has grown by half."""
+_ROOM_KEPT = 0.8
+"""A full model merges down to this share of its capacity."""
+_LEAST_DOUBT = 0.01
+"""A row with less has nothing to teach the gains and the smoothing."""
+
+
+class Shared(NamedTuple):
+    stream: stream.Stream
+    run: stream.Run
+    classes: stream.Classes
+    prior: prior.Prior
+    calibration: decision.Calibration
+    votes: smoothing.Votes
+    num_known: Array
+    """Classes with a kernel at the last review."""
+    wait: Array
+    """Rows until the next review."""
+
+
+class EPNNLearner(Learner):
+    classifies: ClassVar[bool] = True
+
+    def blank_unit(self) -> Unit:
+        return kernel.blank(self._covariance_shape)
+
+    def blank_shared(self) -> Shared:
+        return Shared(
+            *stream.blank(self.input_dim, self.output_dim),
+            prior.blank(self._covariance_shape),
+            decision.blank(),
+            smoothing.blank(self.input_dim),
+            num_known=np.zeros(()),
+            wait=np.array(2.0),
+        )
+
+    def predict(self, memory: Memory, x: Array) -> Array:
+        units, shared = memory
+        _, slot = units.across(lambda k: ArgMax(activate(k, x, shared.prior)[0] + k.gain))
+        return jnp.where(units.count > 0, units.get(slot).kernel.label, 0).astype(jnp.int32)
+
+    def probabilities(self, memory: Memory, x: Array) -> Array:
+        def score(kernels: Kernel) -> Max:
+            scores = activate(kernels, x, memory.shared.prior)[0] + kernels.gain
+            return Max(decision.by_class(kernels, scores, self.output_dim, -jnp.inf))
+
+        return decision.probabilities(memory.units.across(score), memory.shared.calibration)
+
+    def log_density(self, memory: Memory, x: Array) -> Array:
+        units, shared = memory
+
+        def densities(kernels: Kernel) -> tuple[Array, Max, Sum]:
+            activation, _ = activate(kernels, x, shared.prior)
+            return activation, Max(activation), Sum(kernels.factorised_weight)
+
+        activations, peak, weight = units.across(densities)
+        log_density = blend(units, activations, peak).log_total - jnp.log(jnp.maximum(weight, 1))
+        # The kernels ignore a constant column, but a new value in one is as odd as can be told.
+        unseen = (x < shared.stream.lowest) | (x > shared.stream.highest)
+        oddities = total((unseen & (shared.prior.inverse_scales == 0)).astype(self.dtype))
+        log_density += oddities * np.log(np.finfo(np.float32).tiny).item()
+        log_density += kernel.log_normaliser(shared.prior)
+        return jnp.maximum(log_density, jnp.finfo(self.dtype).min)
+
+    def observe(self, memory: Memory, row: Row) -> tuple[Memory, Outcome]:
+        units, before = memory
+        label = self.number(row.y)
+        run = stream.extend(before.run, row.x, label)
+        shared = before._replace(
+            stream=stream.follow(before.stream, row.x),
+            classes=stream.attend(before.classes, label),
+            wait=before.wait - 1,
+        )
+        contest = hold(units, row.x, label, shared.prior)
+
+        winner, drifting = contest.winner, shared.stream.drifting
+        right, new_class = contest.prediction == row.y, winner.score == -jnp.inf
+        novel = add.is_novel(winner.distance, winner.weight, right, drifting, shared.prior)
+        wants = new_class | (~run.idle & (novel | (shared.stream.rows <= _FIRST_ROWS)))
+        adds = wants & (units.has_room | new_class)
+        full = wants & (units.count >= units.format.capacity - 1)
+
+        units = units.after((contest, adds)).learning_if(~run.idle)
+        units, shared = self._correct(Memory(units, shared), row.x, contest, drifting)
+        units = self._maximise(units.learning_if(~adds), row.x, contest, shared.prior)
+        shared = select(run.idle, before, shared)._replace(run=run)
+        review = full | (shared.wait <= 0)
+        return Memory(units, shared), Outcome(contest.prediction, (), adds, review, full)
+
+    def restructure(self, memory: Memory, row: Row, request: Any) -> tuple[Memory, Changes]:
+        age = -take(memory.shared.classes.arrivals, row.y)
+        units = add.add(memory.units, row.x, self.number(row.y), age, memory.shared.prior)
+        return memory._replace(units=units), Changes(produced=1, deleted=~memory.units.has_room)
+
+    def review(self, memory: Memory) -> tuple[Memory, Changes]:
+        """Prune, merge and split under a fresh prior. A slot stays free for the next row."""
+        units, shared = prune(memory.units, memory.shared.classes.arrivals), memory.shared
+        shared = when(shared.wait <= 0, _begin_period, shared)
+        variances = shared.stream.variances
+        say, scatter = units.total(lambda u: prior.contribution(kernel.sample_of(u), variances))
+        fresh = prior.estimate(say, scatter, variances, shared.prior.smoothing)
+        weights = units.across(lambda k: Sum(decision.by_class(k, k.weight, self.output_dim, 0)))
+        judge = Judge(fresh, weights, self.config.penalty)
+
+        capacity = units.format.capacity
+        limit = jnp.where(units.has_room, capacity - 1, int(_ROOM_KEPT * capacity))
+        settled = (shared.stream.rows > _FIRST_ROWS) | ~units.has_room
+        merged = merge(units.after((weights, say)), judge, limit, settled)
+        divided = split(merged, judge, limit)
+        changes = Changes(
+            deleted=memory.units.count - units.count,
+            merged=units.count - merged.count,
+            split=divided.count - merged.count,
+        )
+        shared = shared._replace(
+            prior=fresh,
+            classes=shared.classes._replace(
+                shares=weights / total(weights), arrivals=jnp.zeros_like(weights)
+            ),
+            num_known=total((weights > 0).astype(self.dtype)),
+        )
+        return Memory(kernel.factorise_all(divided, fresh), shared), changes
+
+    def translate(self, memory: Memory, shift: Array) -> Memory:
+        units, shared = memory
+        units = units.each(lambda _: jnp.bool_(True), lambda unit: kernel.translate(unit, shift))
+        shared = shared._replace(
+            stream=stream.translate(shared.stream, shift),
+            run=shared.run._replace(x=shared.run.x - shift),
+        )
+        return Memory(kernel.factorise_all(units, shared.prior), shared)
+
+    @property
+    def _covariance_shape(self) -> tuple[int, ...]:
+        return (self.input_dim,) * (1 if self.config.covariance == "diagonal" else 2)
+
+    def _correct(self, memory: Memory, x: Array, contest: Contest, drifting: Array) -> Memory:
+        """Learn from the prediction's error: the calibration, the gains and the smoothing."""
+        (units, shared), winner, rival = memory, contest.winner, contest.rival
+        calibration, (doubt, trust) = decision.calibrate(
+            shared.calibration, contest, shared.num_known, shared.stream.rows
+        )
+        # A class that has stopped coming is no rival, or the others would talk it down.
+        fair = jnp.isfinite(winner.score - rival.score) & shared.classes.is_current(rival.label)
+        instructive = fair & ~drifting & (doubt > _LEAST_DOUBT)
+
+        def slope(entrant: Entrant) -> Array:
+            projection = units.get(entrant.slot).kernel.projection
+            return smoothing.slope(projection, entrant.distance, x, shared.prior)
+
+        def cast(votes: smoothing.Votes) -> smoothing.Votes:
+            return smoothing.cast(votes, trust * doubt * (slope(winner) - slope(rival)))
+
+        votes = when(instructive, cast, shared.votes)
+        corrected = decision.correct_gains(
+            units.after(votes).learning_if(instructive),
+            contest,
+            self.config.gain_rate * trust * doubt,
+        )
+        calibration = select(fair, calibration, shared.calibration)
+        return Memory(
+            replace(corrected, learning=units.learning),
+            shared._replace(calibration=calibration, votes=votes),
+        )
+
+    def _maximise(self, units: Pool, x: Array, contest: Contest, shape: prior.Prior) -> Pool:
+        """The M-step, on the one or two kernels that are responsible for the row."""
+
+        def responsible(_: Kernel, slots: Array) -> Array:
+            shares = (slots == contest.runner_up) & (contest.runner_up_share > 0)
+            return (slots == contest.winner.slot) | shares
+
+        def learn(unit: Unit, slot: Array) -> Unit:
+            won = slot == contest.winner.slot
+            share = jnp.where(won, 1 - contest.runner_up_share, contest.runner_up_share)
+            unit = kernel.learn(unit, x, share, self.config.forgetting)
+            halves = kernel.learn_halves(unit.statistics.halves, x, jnp.where(won, share, 0), shape)
+            return unit._replace(statistics=unit.statistics._replace(halves=halves))
+
+        units = units.each(responsible, learn, units.slots)
+        return units.each(kernel.is_stale, lambda unit: kernel.factorised(unit, shape))
+
+
+def _begin_period(shared: Shared) -> Shared:
+    return shared._replace(
+        prior=shared.prior._replace(
+            smoothing=smoothing.adapt(shared.prior.smoothing, shared.votes)
+        ),
+        votes=jax.tree.map(jnp.zeros_like, shared.votes),
+        wait=jnp.floor(shared.stream.rows / 2).clip(1, _LONGEST_WAIT),
+    )

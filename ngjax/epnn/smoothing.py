@@ -1,0 +1,44 @@
+"""Learning how much to blur each column, so that no kernel is spent on an irrelevant one.
+
+Between reviews the rows vote with the slope of their log likelihood. A review moves each
+column's smoothing by the significance of the vote, not by its size, which depends on the data.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ngjax.epnn import form
+from ngjax.epnn.prior import Prior, inverse_root
+
+_RATE, _LONGEST_STEP = 0.4, 1.5
+_BOUNDS = (0.001, 0.5)
+
+
+class Votes(NamedTuple):
+    sums: Array
+    squares: Array
+
+
+def blank(input_dim: int) -> Votes:
+    return Votes(np.zeros(input_dim), np.zeros(input_dim))
+
+
+def slope(projection: Array, distance: Array, x: Array, prior: Prior) -> Array:
+    """Twice the derivative of one kernel's activation in each column's smoothing."""
+    pull, precision = form.precision_terms(projection, x, diagonal=prior.correlation.ndim == 1)
+    scales = jnp.where(prior.inverse_scales > 0, 1 / prior.inverse_scales, 0)
+    tail = (prior.freedom + prior.dimension) / (prior.freedom + distance)
+    return tail * (pull * scales) ** 2 - precision * scales * scales
+
+
+def cast(votes: Votes, vote: Array) -> Votes:
+    vote = jnp.where(jnp.isfinite(vote**2), vote, 0)
+    return Votes(votes.sums + vote, votes.squares + vote**2)
+
+
+def adapt(smoothing: Array, votes: Votes) -> Array:
+    step = jnp.clip(_RATE * votes.sums * inverse_root(votes.squares), -_LONGEST_STEP, _LONGEST_STEP)
+    return jnp.clip(smoothing * jnp.exp(step), *_BOUNDS)
