@@ -115,26 +115,23 @@ def finished(compute: Callable[[], T]) -> T:
     return xla_metadata_call(compute, inlineable="false")()
 
 
-def one_kernel(always: Array, function: Callable[..., T], *args: Any) -> T:
+def one_kernel(function: Callable[..., T], *args: Any, small: bool) -> T:
     """`function(*args)` as one CPU kernel. It must close over no traced array.
 
-    `always` is a condition that holds, though XLA cannot prove it.
+    Before JAX 0.12 that is done only if its operations are all `small`: XLA spreads a large one
+    over threads, and then fails to compile the kernel.
     """
-    traced_once = jax.jit(function, inline=True)
+    if _BEFORE_0_12 and not small:
+        with _within("kernel"):
+            return function(*args)
 
-    def never(*args: Any) -> T:
-        shapes = traced_once.eval_shape(*args)
-        return jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
-
-    def kernel(always: Array, *args: Any) -> tuple[T, list[Array]]:
+    def kernel(*args: Any) -> tuple[T, list[Array]]:
         # Before JAX 0.12, a kernel with an unused argument aborts the process.
         uses = [leaf.reshape(-1)[0] == 0 for leaf in jax.tree.leaves(args) if _BEFORE_0_12]
-        # Except in a branch, XLA spreads large operations over threads, which a kernel cannot do.
-        return lax.cond(always, traced_once, never, *args), uses
+        return function(*args), uses
 
     with _within("kernel"):
-        call = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
-        return call(always, *args)[0]
+        return xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")(*args)[0]
 
 
 def by_platform(cpu: Callable[..., T], wide: Callable[..., T], *args: Any, smooth: bool) -> T:

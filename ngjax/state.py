@@ -93,7 +93,8 @@ class State:
 
     def one_kernel(self, function: Callable[..., T], *args: Any) -> T:
         """`function(self, *args)` as one CPU kernel."""
-        return one_kernel(self.counters[0, 0] >= 0, function, self, *args)
+        small = self.input_dim + self.output_dim <= 48 and self.capacity <= 16_384
+        return one_kernel(function, self, *args, small=small and self.learner.width <= 40)
 
     def open(self, pool: type[Pool]) -> tuple[Memory, Origin]:
         format, shared_layout = _layouts(self.learner, self.capacity)
