@@ -1,18 +1,21 @@
 """Linear algebra on one small matrix, from elementwise operations only (see `compiler`)."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import repeat, take, window
+from ngjax.compiler import finished, overwrite, repeat, take, window
 
 T = TypeVar("T")
 
 _UNROLLED = 4
 """Loops of at most this many steps are written out."""
-_LIBRARY_SIZE = 1024
+LIBRARY_SIZE = 1024
+_SHORT = 32
+"""LLVM vectorises a loop of at most this length only if its body is long."""
 
 
 def _steps(count: int, body: Callable[[Array | int, T], T], carry: T) -> T:
@@ -36,7 +39,9 @@ def _column(matrix: Array, index: Array | int) -> Array:
 def total(values: Array, axis: int | None = None) -> Array:
     """`jnp.sum`, in a form that XLA never hands to a library kernel."""
     axes = tuple(range(values.ndim)) if axis is None else (axis % values.ndim,)
-    if values.size < _LIBRARY_SIZE:
+    if len(axes) == 1 and 0 < values.shape[axes[0]] <= _UNROLLED:
+        return reduce(lax.add, jnp.unstack(values, axis=axes[0]))
+    if values.size < LIBRARY_SIZE:
         return values.sum(axes, values.dtype)
     zero = jnp.zeros((), values.dtype)
     return lax.reduce(values, zero, lambda a, b: jnp.where(b == 0, a, a + b), axes)
@@ -48,6 +53,13 @@ def outer(left: Array, right: Array) -> Array:
 
 def matvec(matrix: Array, vector: Array) -> Array:
     return total(matrix * vector[None, :], axis=1)
+
+
+def combine_rows(weights: Array, matrix: Array) -> Array:
+    """`weights @ matrix`, over the first `len(weights)` rows."""
+    if len(weights) > _SHORT:
+        return total(weights[:, None] * matrix[: len(weights)], axis=0)
+    return sum((weights[i] * matrix[i] for i in range(1, len(weights))), weights[0] * matrix[0])
 
 
 def matmul(left: Array, right: Array) -> Array:
@@ -85,6 +97,8 @@ def factorise(covariance: Array, input_dim: int, floor: Array) -> Factors:
     This is Gaussian elimination in place: each column that is cleared makes room for a column of
     the inverse factor. No pivot falls below its `floor`, whatever rounding has done.
     """
+    if _UNROLLED < len(covariance) <= _SHORT:
+        return _factorise_by_rows(covariance, input_dim, floor)
     index = jnp.arange(len(covariance), dtype=jnp.int32)
 
     def eliminate(k: Array | int, matrix: Array) -> Array:
@@ -102,6 +116,29 @@ def factorise(covariance: Array, input_dim: int, floor: Array) -> Factors:
         log_determinant=total(jnp.log(pivots)),
         slopes=-matrix[n:, :n],
         residual=matrix[n:, n:],
+    )
+
+
+def _factorise_by_rows(covariance: Array, n: int, floor: Array) -> Factors:
+    """Eliminate `[covariance, identity]` a whole row at a time: faster for `_SHORT` rows."""
+    size, dtype = len(covariance), covariance.dtype
+    identity = jnp.eye(size, n + -(size + n) % 8, dtype=dtype)  # padded to whole vectors
+
+    def eliminate(k: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        matrix, precisions = carry  # a precision is zero until its row is finished
+        multiples = finished(lambda: (_column(matrix, k) * precisions)[:n])
+        row = finished(lambda: take(matrix, k) - combine_rows(multiples, matrix))
+        precision = 1 / jnp.maximum(take(row, k), take(floor, k))
+        return overwrite(matrix, (k,), row[None]), overwrite(precisions, (k,), precision[None])
+
+    start = jnp.concatenate([covariance + diagonal_matrix(floor), identity], axis=1)
+    matrix, precisions = repeat(size, eliminate, (start, jnp.zeros(size, dtype)))
+    scales = finished(lambda: jnp.sqrt(precisions[:n]))
+    return Factors(
+        whitening=matrix[:n, size : size + n] * scales[:, None],
+        log_determinant=-total(jnp.log(precisions[:n])),
+        slopes=-matrix[n:, size : size + n],
+        residual=matrix[n:, n:size],
     )
 
 
