@@ -9,13 +9,12 @@ callbacks, or the library kernels that XLA picks for matrix products and large r
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import Primitive
+from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
 try:
@@ -146,30 +145,29 @@ def by_platform(cpu: Callable[..., T], wide: Callable[..., T], *args: Any, smoot
     structure: Any
     leaves, structure = jax.tree.flatten(args)
     leaves = [jnp.asarray(leaf) for leaf in leaves]
-    results: list[Any] = []
 
-    def flat(function: Callable[..., T], *leaves: Array) -> list[Array]:
-        outputs, output_structure = jax.tree.flatten(function(*structure.unflatten(leaves)))
-        results.append(output_structure)
-        return outputs
+    def flat(function: Callable[..., T]) -> Callable[..., T]:
+        return lambda *leaves: function(*structure.unflatten(leaves))
 
-    flat_cpu, flat_wide = jax.jit(partial(flat, cpu)), partial(flat, wide)
-    outputs = _by_platform.bind(*leaves, cpu=flat_cpu, wide=flat_wide, smooth=smooth)
-    return results[0].unflatten(outputs)
+    program, results = _trace(flat(cpu), leaves)
+    outputs = _by_platform.bind(
+        *leaves, cpu=program, wide=lambda *a: jax.tree.leaves(flat(wide)(*a)), smooth=smooth
+    )
+    return jax.tree.unflatten(jax.tree.structure(results), outputs)
 
 
-def _result_types(*types: Any, cpu: Flat, wide: Flat, smooth: bool) -> list[Any]:
-    shapes = jax.eval_shape(cpu, *(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in types))
+def _trace(function: Callable[..., Any], args: Sequence[Array]) -> tuple[Any, Any]:
+    plain = [jax.ShapeDtypeStruct(arg.shape, arg.dtype) for arg in args]
+    return jax.make_jaxpr(function, return_shape=True)(*plain)
+
+
+def _result_types(*types: Any, cpu: Any, wide: Flat, smooth: bool) -> list[Any]:
     varying = frozenset().union(*(t.mat.varying for t in types))
     like = max(types, key=lambda t: len(t.mat.varying))
+    sharding, mat = like.sharding.update(spec=jax.P()), like.mat.update(varying=varying)
     return [
-        jax.core.ShapedArray(
-            shape.shape,
-            shape.dtype,
-            sharding=like.sharding.update(spec=jax.P()),
-            manual_axis_type=like.mat.update(varying=varying),
-        )
-        for shape in shapes
+        jax.core.ShapedArray(t.shape, t.dtype, sharding=sharding, manual_axis_type=mat)
+        for t in cpu.out_avals
     ]
 
 
@@ -178,34 +176,34 @@ def _lower(context: Any, *values: Any, function: Flat) -> Any:
     return mlir.lower_fun(function)(context.replace(avals_in=plain), *values)
 
 
-def _lower_for_cpu(context: Any, *values: Any, cpu: Flat, wide: Flat, smooth: bool) -> Any:
-    return _lower(context, *values, function=cpu)
+def _lower_for_cpu(context: Any, *values: Any, cpu: Any, wide: Flat, smooth: bool) -> Any:
+    return _lower(context, *values, function=jaxpr_as_fun(cpu))
 
 
-def _lower_wide(context: Any, *values: Any, cpu: Flat, wide: Flat, smooth: bool) -> Any:
+def _lower_wide(context: Any, *values: Any, cpu: Any, wide: Flat, smooth: bool) -> Any:
     return _lower(context, *values, function=wide)
 
 
 def _batch(
-    args: Sequence[Array], axes: Sequence[int | None], *, cpu: Flat, wide: Flat, smooth: bool
+    args: Sequence[Array], axes: Sequence[int | None], *, cpu: Any, wide: Flat, smooth: bool
 ) -> tuple[Sequence[Array], list[int]]:
     in_axes = tuple(None if axis is None else 0 for axis in axes)
     args = [a if at is None else jnp.moveaxis(a, at, 0) for a, at in zip(args, axes, strict=True)]
 
     def lane_by_lane(*args: Array) -> Sequence[Array]:
         def one_lane(lane: dict[int, Array]) -> Sequence[Array]:
-            return cpu(*(lane.get(i, arg) for i, arg in enumerate(args)))
+            return jaxpr_as_fun(cpu)(*(lane.get(i, arg) for i, arg in enumerate(args)))
 
         return lax.map(one_lane, {i: arg for i, arg in enumerate(args) if in_axes[i] == 0})
 
     outputs = _by_platform.bind(
-        *args, cpu=jax.jit(lane_by_lane), wide=jax.vmap(wide, in_axes), smooth=smooth
+        *args, cpu=_trace(lane_by_lane, args)[0], wide=jax.vmap(wide, in_axes), smooth=smooth
     )
     return outputs, [0] * len(outputs)
 
 
 def _differentiate(
-    args: Sequence[Array], tangents: Sequence[Any], *, cpu: Flat, wide: Flat, smooth: bool
+    args: Sequence[Array], tangents: Sequence[Any], *, cpu: Any, wide: Flat, smooth: bool
 ) -> Any:
     if not smooth:
         raise TypeError(
@@ -223,7 +221,7 @@ def _differentiate(
 _by_platform = Primitive("ngjax_by_platform")
 _by_platform.multiple_results = True
 _by_platform.def_abstract_eval(_result_types)
-_by_platform.def_impl(lambda *args, cpu, wide, smooth: cpu(*args))
+_by_platform.def_impl(lambda *args, cpu, wide, smooth: jaxpr_as_fun(cpu)(*args))
 mlir.register_lowering(_by_platform, _lower_for_cpu, platform="cpu")
 mlir.register_lowering(_by_platform, _lower_wide)
 batching.primitive_batchers[_by_platform] = _batch

@@ -5,7 +5,7 @@ loops around it do the manipulation, so their branches cost an ordinary row noth
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +16,7 @@ from ngjax import counts, info
 from ngjax.arguments import in_range
 from ngjax.compiler import overwrite, rarely, select, take, window
 from ngjax.counts import Counts
+from ngjax.gaussian.linalg import total
 from ngjax.info import Status
 from ngjax.learner import Changes, Learner, Memory, Outcome, Row
 from ngjax.origin import Origin, Precise
@@ -59,11 +60,16 @@ class _Driver:
     stop: Array
     """One past the last row that is not padding."""
 
+    @cached_property
+    def observe(self) -> Any:
+        """Traced once, for its shapes and for the loop."""
+        return jax.jit(self.learner.observe, inline=True)
+
     def at(self, position: Array) -> Rows:
         return jax.tree.map(lambda column: take(column, position), self.rows)
 
     def is_valid(self, raw: Rows) -> Array:
-        valid = in_range(raw.values.high).all()
+        valid = total((~in_range(raw.values.high)).astype(jnp.int32)) == 0
         if raw.labels is not None:
             valid &= (raw.labels >= 0) & (raw.labels < self.learner.output_dim)
         return valid
@@ -82,7 +88,7 @@ class _Driver:
         learns, rejected = go & raw.mask & valid, go & raw.mask & ~valid
         row = self.centre(raw, origin, tally.learned)
         memory = before._replace(units=replace(before.units, learning=learns))
-        memory, outcome = self.learner.observe(memory, row)
+        memory, outcome = self.observe(memory, row)
         memory = Memory(
             replace(memory.units, learning=before.units.learning),
             select(learns, memory.shared, before.shared),
@@ -174,9 +180,9 @@ class _Driver:
         return lax.while_loop(lambda c: c[0].position < self.stop, through_review, start)
 
     def begin(self, memory: Memory, origin: Origin) -> Progress:
-        zero, learner = jnp.int32(0), self.learner
+        zero = jnp.int32(0)
         row = self.centre(self.at(zero), origin, zero)
-        shapes = jax.eval_shape(learner.observe, memory, row)[1]
+        shapes = self.observe.eval_shape(memory, row)[1]
         nothing = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)
         tally = Counts(*[zero] * len(Counts._fields))
         return Progress(memory, origin, zero, nothing._replace(prediction=()), tally)

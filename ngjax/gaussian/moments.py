@@ -50,5 +50,5 @@ def weight_ceiling(dtype: DTypeLike) -> float:
 
 
 def negligible_share(dtype: DTypeLike) -> float:
-    """A unit is spared the M-step for a row with less than this share of its weight."""
-    return float(jnp.finfo(dtype).eps) ** 0.75
+    """A unit is spared the M-step for less than this share of a row: 0.001 in float32."""
+    return 8192 * float(jnp.finfo(dtype).eps)

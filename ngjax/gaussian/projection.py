@@ -17,6 +17,8 @@ from ngjax.compiler import alone, take
 from ngjax.gaussian.linalg import Factors, matvec
 
 _WRITTEN_OUT = 200
+_REPEATABLE = 12
+"""So few terms cost less to compute again for each use than to store."""
 
 
 def _columns_by_row(input_dim: int, output_dim: int) -> list[int]:
@@ -66,6 +68,9 @@ def project(projections: Any, x: Array, output_dim: int = 0) -> tuple[Array, lis
     if len(projection_shape(n, output_dim)) == 2:
         rows = alone(by_column)
         return alone(lambda: distance(rows[:n])), list(rows[n:])
+    if len(projections) <= _REPEATABLE:
+        means = [written_out(n + output) for output in range(output_dim)]
+        return distance(map(written_out, range(n))), means
     means = [alone(partial(written_out, n + output)) for output in range(output_dim)]
     return alone(lambda: distance(map(written_out, range(n)))), means
 

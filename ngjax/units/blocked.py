@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, Self, TypeVar
 
 import jax
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ngjax.compiler import finished, overwrite, repeat, select, window
+from ngjax.units import lanes
 from ngjax.units.layout import Layout
 from ngjax.units.pool import (
     BLOCK,
@@ -17,13 +19,13 @@ from ngjax.units.pool import (
     Format,
     Max,
     Pool,
-    Sum,
     Unit,
     is_reduction,
     register_pool,
 )
 
 T = TypeVar("T")
+_FILLERS = count()
 
 
 @dataclass(frozen=True)
@@ -54,65 +56,13 @@ class _Slots:
     """The column of slot numbers, which needs no storage."""
 
 
-def _lanes() -> Array:
-    return jnp.arange(BLOCK, dtype=jnp.int32)
-
-
 def _in_block(columns: Any, block: Array) -> Any:
     def part(column: Any) -> Array:
         if isinstance(column, _Slots):
-            return block * BLOCK + _lanes()
+            return block * BLOCK + lanes.numbers()
         return window(column, (block,), (1, *column.shape[1:]))[0]
 
     return jax.tree.map(part, columns)
-
-
-def _larger(first: Array, second: Array) -> Array:
-    return jnp.where(second > first, second, first)  # one instruction, unlike jnp.maximum
-
-
-def _fold_lanes(combine: Callable[[Array, Array], Array], values: Array) -> Array:
-    while (half := values.shape[-1] // 2) > 0:
-        values = combine(values[..., :half], values[..., half:])
-    return values[..., 0]
-
-
-def _begin(output: Any, blocks: int) -> Any:
-    match output:
-        case Sum(values):
-            return jnp.zeros(values.shape, values.dtype)
-        case Max(values):
-            return jnp.full(values.shape, -jnp.inf, values.dtype)
-        case ArgMax(values):
-            return jnp.full(values.shape, -jnp.inf, values.dtype), jnp.zeros(BLOCK, jnp.int32)
-    return jnp.zeros((blocks, *output.shape), output.dtype)
-
-
-def _accumulate(output: Any, so_far: Any, block: Array, active: Array) -> Any:
-    match output:
-        case Sum(values):
-            return so_far + jnp.where(jnp.broadcast_to(active, values.shape), values, 0)
-        case Max(values):
-            return jnp.where(
-                (values > so_far) & jnp.broadcast_to(active, values.shape), values, so_far
-            )
-        case ArgMax(values):
-            return select((values > so_far[0]) & active, (values, block), so_far)
-    return overwrite(so_far, (block,), output[None])
-
-
-def _finish(output: Any, lanes: Any) -> Any:
-    match output:
-        case Sum():
-            return _fold_lanes(jnp.add, lanes)
-        case Max():
-            return _fold_lanes(_larger, lanes)
-        case ArgMax():
-            values, blocks = lanes
-            top = _fold_lanes(_larger, values)
-            slots = jnp.where(values == top, blocks * BLOCK + _lanes(), jnp.iinfo(jnp.int32).max)
-            return top, slots.min()
-    return lanes
 
 
 @register_pool
@@ -146,7 +96,7 @@ class BlockedPool(Pool):
             old = self._block(table, block)
             new, outputs = function(old, *_in_block(columns, block))
             changes = {
-                start: jnp.where(self.learning & self._active(block), after, before)
+                start: jnp.where(self._active(block) * self.learning > 0, after, before)
                 for start, before, after in _replaced(self.format.kernel, old, new)
             }
             replaced.update(dict.fromkeys(changes))
@@ -163,16 +113,25 @@ class BlockedPool(Pool):
 
             changes, outputs = finished(read) if replaced else read()
             active = self._active(block)
-            totals = over_outputs(lambda o, t: _accumulate(o, t, block, active), outputs, totals)
+            totals = over_outputs(
+                lambda o, t: lanes.accumulate(o, t, block, active), outputs, totals
+            )
             for start, values in changes.items():
-                table = overwrite(table, (block, start), values[None, None])
+                table = overwrite(
+                    table, (block, start), lanes.vectorised(values, active)[None, None]
+                )
             return table, totals
 
+        def finish(output: Any, so_far: Any) -> Any:
+            result = lanes.finish(output, so_far)
+            return (result[0], self._find(*result)) if isinstance(output, ArgMax) else result
+
         _, shapes = apply.eval_shape(self.kernels, self.extent)
-        totals = over_outputs(lambda output: _begin(output, self.format.blocks), shapes)
+        blocks = self.format.blocks
+        totals = over_outputs(lambda output: lanes.begin(output, blocks, next(_FILLERS)), shapes)
         table, totals = repeat(self.extent, visit, (self.kernels, totals))
         pool = replace(self, kernels=table) if replaced else self
-        return pool, over_outputs(_finish, shapes, totals)
+        return pool, over_outputs(finish, shapes, totals)
 
     def each(
         self, chosen: Callable[..., Array], function: Callable[..., Unit], *columns: Column
@@ -236,8 +195,16 @@ class BlockedPool(Pool):
         block, lane = _place(slot)
         blank = jax.tree.map(lambda _: False, unit)
         pool = self._write(slot, *finished(lambda: self._changes(blank, unit)))
-        active = overwrite(self.active, (block, lane), jnp.ones((1, 1), self.active.dtype))
-        return replace(pool, active=active, extent=jnp.maximum(self.extent, block + 1))._recount()
+        was_free = jnp.int32(self.value(self.active, slot) == 0)
+        live = jnp.maximum(was_free, 1).astype(
+            self.active.dtype
+        )  # orders the read before the write
+        return replace(
+            pool,
+            active=overwrite(self.active, (block, lane), live.reshape(1, 1)),
+            count=self.count + was_free,
+            extent=jnp.maximum(self.extent, block + 1),
+        )
 
     def remove(self, chosen: Callable[..., Array], *columns: Column) -> Self:
         def thin(block: Array, active: Array) -> Array:
@@ -259,10 +226,20 @@ class BlockedPool(Pool):
 
     def free_slot(self) -> Array:
         def first_gap(block: Array, lowest: Array) -> Array:
-            slots = block * BLOCK + _lanes()
-            return jnp.where(self._active(block), lowest, slots).min().clip(max=lowest)
+            low, high = lanes.to_bits(jnp.bool_(True), 1 - self._active(block))
+            slot = block * BLOCK + lanes.pop_lowest(low, high)[0]
+            return jnp.where(low | high != 0, jnp.minimum(slot, lowest), lowest)
 
         return repeat(self.extent, first_gap, self.extent * BLOCK)
+
+    def _find(self, value: Array, column: Column) -> Array:
+        """The first live slot with this value."""
+
+        def earliness(_: Any, values: Array, slots: Array) -> Max:
+            return Max(jnp.where(values == value, -slots.astype(values.dtype), -jnp.inf))
+
+        slot = -self.across(earliness, column, self.slots)
+        return jnp.where(slot < jnp.inf, slot, 0).astype(jnp.int32)
 
     def _block(self, table: Array, block: Array) -> Any:
         layout, flat = self.format.kernel, table.reshape(len(table), -1)
@@ -274,34 +251,36 @@ class BlockedPool(Pool):
         )
 
     def _active(self, block: Array) -> Array:
-        return _in_block(self.active, block) > 0
+        return _in_block(self.active, block)
 
     def _changes(self, old: Unit, new: Unit) -> tuple[dict[int, Array], dict[int, Array]]:
-        """The kernel's and the statistics' replaced fields, flat, by where they start."""
+        """The two records' replaced fields, shaped for their tables, by where they start."""
 
-        def of(layout: Layout, old: Any, new: Any) -> dict[int, Array]:
+        def of(layout: Layout, old: Any, new: Any, shape: tuple[int, ...]) -> dict[int, Array]:
             return {
-                start: jnp.asarray(after, self.kernels.dtype).reshape(-1)
+                start: jnp.asarray(after, self.kernels.dtype).reshape(shape)
                 for start, _, after in _replaced(layout, old, new)
             }
 
         return (
-            of(self.format.kernel, old.kernel, new.kernel),
-            of(self.format.statistics, old.statistics, new.statistics),
+            of(self.format.kernel, old.kernel, new.kernel, (1, -1, 1)),
+            of(self.format.statistics, old.statistics, new.statistics, (1, -1)),
         )
 
     def _write(self, slot: Array, kernel: dict[int, Array], moments: dict[int, Array]) -> Self:
         block, lane = _place(slot)
         kernels, statistics = self.kernels, self.statistics
         for start, field in kernel.items():
-            kernels = overwrite(kernels, (block, start, lane), field[None, :, None])
+            kernels = overwrite(kernels, (block, start, lane), field)
         for start, field in moments.items():
-            statistics = overwrite(statistics, (slot, start), field[None])
+            statistics = overwrite(statistics, (slot, start), field)
         return replace(self, kernels=kernels, statistics=statistics)
 
     def _recount(self) -> Self:
         def tally(block: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
-            live = self._active(block).sum(dtype=jnp.int32)
+            live = sum(
+                map(lax.population_count, lanes.to_bits(jnp.bool_(True), self._active(block)))
+            )
             return so_far[0] + live, jnp.where(live > 0, block + 1, so_far[1])
 
         count, extent = repeat(self.extent, tally, (jnp.int32(0), jnp.int32(0)))
@@ -321,15 +300,11 @@ class BlockedPool(Pool):
         def visit(block: Array, carry: T) -> T:
             table = self.kernels if table_of is None else table_of(carry)
             mask = chosen(self._block(table, block), *_in_block(columns, block))
-            flags = jnp.where(mask & self._active(block), 1 << (_lanes() & 31), 0)
-            low, high = flags.reshape(2, 32).sum(1, dtype=jnp.int32)
+            low, high = lanes.to_bits(mask, self._active(block))
 
             def next_unit(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
-                low, high, carry = state
-                word = jnp.where(low != 0, low, high)
-                lane = jnp.where(low != 0, 31, 63) - lax.clz(word & -word)
-                high = jnp.where(low != 0, high, high & (high - 1))
-                return low & (low - 1), high, step(carry, block * BLOCK + lane)
+                lane, low, high = lanes.pop_lowest(*state[:2])
+                return low, high, step(state[2], block * BLOCK + lane)
 
             return lax.while_loop(lambda s: s[0] | s[1] != 0, next_unit, (low, high, carry))[2]
 

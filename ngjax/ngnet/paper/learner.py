@@ -199,10 +199,14 @@ class PaperLearner(Learner):
             threshold = self.number(0) if self.config.delete is None else self.config.delete
             return kernels, (share, Sum(delete.is_idle(kernels, threshold).astype(jnp.int32)))
 
+        def matters(kernels: Kernel, share: Array) -> Array:
+            at_least_a_row = jnp.where(kernels.weight > 1, kernels.weight, 1)
+            return share * at_least_a_row > negligible_share(self.dtype)
+
         def learn(one: Unit, share: Array) -> Unit:
             return unit.with_moments(one, absorb(one.statistics, point, share))
 
         point = jnp.concatenate([row.x, row.y])
         units, (shares, idle) = units.rewrite(reweigh, weights)
-        units = units.each(lambda _, share: share > negligible_share(self.dtype), learn, shares)
+        units = units.each(matters, learn, shares)
         return units, idle > 0
