@@ -38,10 +38,10 @@ class PaperConfig(Settings):
     """The discount as a function of the rows learned so far, such as any optax schedule."""
     split_rule: str = choice("neighbours", ("neighbours", "mean", "fixed"))
     """`split` times the largest of its neighbours', times the others' mean, or `split` itself."""
-    new_spread: Any = number(1.0, above=True)
+    new_spread: Any = number(0.6, above=True)
     """A new unit's variance, summed over the inputs, per squared distance to the nearest unit."""
     new_noise: Any = number(1.0, above=True)
-    """A new unit's noise variance over the largest of any unit."""
+    """A new unit's noise variance over the largest of any unit. Above 1 it can grow without end."""
     merge_every: Any = number(500, low=1, high=1 << 24)
     """Rows between searches for units to merge."""
 

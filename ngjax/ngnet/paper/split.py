@@ -10,8 +10,8 @@ from ngjax.ngnet.paper import unit
 from ngjax.ngnet.paper.unit import Kernel
 from ngjax.units import Max, Pool, Sum
 
-NEIGHBOURS = 5
-LEAST_WEIGHT = 10
+NEIGHBOURS = 2
+LEAST_WEIGHT = 25
 """A lighter unit's noise variance is still mostly the one that it was given."""
 
 
