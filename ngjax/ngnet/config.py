@@ -1,11 +1,42 @@
 """The NGnet's settings."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
+import numpy as np
+
+from ngjax.ngnet.adaptive.learner import AdaptiveLearner
 from ngjax.ngnet.paper.config import PaperConfig
+from ngjax.settings import Settings, number, register_settings
 
 
-class Config(PaperConfig):
+@register_settings
+@dataclass(frozen=True)
+class Config(Settings):
+    """The default NGnet. No setting depends on the data's units, so none needs to be tuned."""
+
+    kind: ClassVar[str] = "ngnet"
+
+    memory: Any = number(1000.0, low=2)
+    """The most rows that a unit remembers. Lower it to follow a slow drift more closely."""
+    forgetting: Any = number(0.38, high=1)
+    """The old weight that a unit gives up for each row that it takes in."""
+    patience: Any = number(1.0, above=True)
+    """Multiplies the rows that a unit waits before it splits. Raise it for a smaller model."""
+    alarm: Any = number(2.6, above=True)
+    """The evidence of a change at which a unit starts afresh. A row gives at most 1.5."""
+    blur: Any = number(0.9, high=100)
+    """How much a gate is widened in the directions along which the function does not bend."""
+    cooperation: Any = number(0.2, high=0.9)
+    """The share of the residual that a unit takes from the blend rather than from its own line."""
+    curvature: Any = number(1.0, high=1)
+    """The trust in a unit's measured curvature when it splits. At zero it follows its gradient."""
+    sharpening: Any = number(1.0, high=100)
+    """The rate at which the blend's sharpness is learned."""
+
+    def learner(self, input_dim: int, output_dim: int, dtype: np.dtype) -> AdaptiveLearner:
+        return AdaptiveLearner(self, input_dim, output_dim, dtype)
+
     @staticmethod
     def paper(**settings: Any) -> PaperConfig:
         """The published algorithm with its raw thresholds: see `PaperConfig` for the settings.

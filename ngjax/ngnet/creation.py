@@ -34,7 +34,7 @@ def init(
     Each of the `(M, input_dim)` centres becomes a unit with the variance `spread` in each input.
     It predicts its row of `values` (zero by default), and counts as `weight` rows.
     """
-    config = Config.paper() if config is None else config
+    config = Config() if config is None else config
     if not isinstance(config, Config | PaperConfig):
         raise TypeError(f"config must be ngnet.Config() or ngnet.Config.paper(), got {config!r}")
     state = create(config, input_dim, output_dim, capacity, dtype)

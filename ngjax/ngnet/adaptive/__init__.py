@@ -1,0 +1,1 @@
+"""The default NGnet, which takes every threshold from the stream itself."""

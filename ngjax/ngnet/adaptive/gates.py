@@ -1,0 +1,73 @@
+"""Reading the kernels: the gates, the blended prediction, its variance and the input density."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from ngjax.gaussian.mixture import blend
+from ngjax.gaussian.projection import bounded, project
+from ngjax.ngnet.adaptive.unit import WEIGHT_POWER, Kernel
+from ngjax.units import Column, Max, Pool, Sum
+
+_TAILS = 8
+"""The gates' degrees of freedom. With Gaussian tails, one unit alone would speak for each gap."""
+
+
+def log_student(square: Array, dimensions: int, freedom: float) -> Array:
+    """The log of a Student's t density over its peak, at this squared Mahalanobis distance."""
+    return -0.5 * (freedom + dimensions) * jnp.log(1 + square / freedom)
+
+
+def read(kernels: Kernel, x: Array) -> tuple[Array, Array, list[Array]]:
+    """Across units: the log gate, the squared distance, and each output's local prediction."""
+    distance, means = project(kernels.projection, x, len(kernels.noise))
+    return kernels.log_gate_peak + log_student(distance, len(x), _TAILS), distance, means
+
+
+def local_variance(kernels: Kernel, distance: Array, output: int) -> Array:
+    """A unit's noise, plus the doubt in its line, which grows with the distance."""
+    return bounded(kernels.noise[output] * (1 + (1 + distance) / kernels.weight))
+
+
+def _sharpened(units: Pool, x: Array, sharpness: Array) -> tuple[Column, Array, Column, Any]:
+    def gate(kernels: Kernel) -> tuple[Array, Max, Array, list[Array]]:
+        log_gate, distance, means = read(kernels, x)
+        return sharpness * log_gate, Max(sharpness * log_gate), distance, means
+
+    return units.across(gate)
+
+
+def predict(units: Pool, x: Array, sharpness: Array) -> Array:
+    """Equation 1, with every gate raised to the power `sharpness`."""
+    log_gates, peak, _, means = _sharpened(units, x, sharpness)
+    return jnp.stack(blend(units, log_gates, peak, means).means)
+
+
+def distribution(units: Pool, x: Array, sharpness: Array) -> tuple[Array, Array]:
+    """The mean and variance of the mixture of the units' own predictive distributions."""
+    log_gates, peak, distances, means = _sharpened(units, x, sharpness)
+    mean = blend(units, log_gates, peak, means).means
+
+    def squares(kernels: Kernel, distance: Array, means: list[Array]) -> list[Array]:
+        return [
+            local_variance(kernels, distance, output) + bounded((own - all) ** 2)
+            for output, (own, all) in enumerate(zip(means, mean, strict=True))
+        ]
+
+    variance = blend(units, log_gates, peak, units.across(squares, distances, means)).means
+    return jnp.stack(mean), bounded(jnp.stack(variance))
+
+
+def log_density(units: Pool, x: Array) -> Array:
+    def density(kernels: Kernel) -> tuple[Array, Max, Sum]:
+        weighted = read(kernels, x)[0] + (1 - WEIGHT_POWER) * jnp.log(kernels.weight)
+        return weighted, Max(weighted), Sum(kernels.weight)
+
+    densities, peak, weight = units.across(density)
+    n = len(x)
+    constant = math.lgamma((_TAILS + n) / 2) - math.lgamma(_TAILS / 2)
+    constant -= n / 2 * math.log(_TAILS * math.pi)
+    log_total = blend(units, densities, peak).log_total - jnp.log(jnp.where(weight > 0, weight, 1))
+    return jnp.maximum(log_total + constant, jnp.finfo(x.dtype).min)

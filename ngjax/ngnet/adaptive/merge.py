@@ -1,0 +1,82 @@
+"""Merge: pool two units that one line fits as well, or that cost least when slots are short."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from ngjax.compiler import repeat, select
+from ngjax.gaussian.linalg import diagonal
+from ngjax.gaussian.moments import combine
+from ngjax.gaussian.projection import bounded, project
+from ngjax.ngnet.adaptive.prior import Prior
+from ngjax.ngnet.adaptive.split import stake
+from ngjax.ngnet.adaptive.unit import Kernel, reborn
+from ngjax.units import ArgMax, Pool, Unit
+
+_CANDIDATES = 8
+"""Units that look for a partner in one search. The next search goes on from the last of them."""
+_SEPARATION = 2.5
+"""What a squared distance of one typical unit costs, in noise variances."""
+_TRIAL = 7.0
+"""Rows per coefficient that a unit gets to prove itself."""
+_SLOTS = 1 << 20
+
+
+class Search(NamedTuple):
+    cursor: Array
+    """The slot of the last candidate."""
+    saving: Array
+    """Minus the best pair's cost."""
+    first: Array
+    second: Array
+
+
+def search(units: Pool, cursor: Array, prior: Prior) -> Search:
+    """The closest pair, in place and in prediction, that includes one of the next few units."""
+    n = len(prior.shape)
+    metric = _SEPARATION / n / (diagonal(prior.shape + prior.blur) + 1e-6 * prior.scale[:n])
+
+    def consider(_: Array, best: Search) -> Search:
+        def is_next(_: Kernel, slots: Array) -> ArgMax:
+            return ArgMax(-((slots - best.cursor - 1) & (_SLOTS - 1)).astype(metric.dtype))
+
+        _, slot = units.across(is_next, units.slots)
+        one = units.get(slot).kernel
+
+        def saving(others: Kernel, slots: Array) -> ArgMax:
+            _, means = project(others.projection, one.centre[:n], len(prior.noise))
+            misses: Any = [
+                2 * (mean - one.centre[n + i]) ** 2 / prior.noise[i] for i, mean in enumerate(means)
+            ]
+            gap = sum((others.centre[i] - one.centre[i]) ** 2 * metric[i] for i in range(n))
+            weight = one.weight * others.weight / (one.weight + others.weight)
+            cost = bounded(weight * (gap + sum(misses) / len(misses)))
+            return ArgMax(jnp.where(slots == slot, -jnp.inf, -cost))
+
+        value, partner = units.across(saving, units.slots)
+        found = Search(slot, value, slot, partner)
+        return select(value > best.saving, found, best._replace(cursor=slot))
+
+    nothing = Search(cursor, jnp.array(-jnp.inf, metric.dtype), cursor, cursor)
+    return repeat(_CANDIDATES, consider, nothing)
+
+
+def pooled(first: Unit, second: Unit) -> Unit:
+    ours, theirs = first.statistics, second.statistics
+    weight = ours.weight + theirs.weight
+    return reborn(first, combine(ours.moments, theirs.moments, theirs.weight / weight), weight)
+
+
+def judge(
+    first: Unit, second: Unit, joined: Unit, prior: Prior, promise: Array
+) -> tuple[Array, Array]:
+    """Whether the pair is redundant, and what merging it would cost. `joined` is refreshed."""
+    ours, theirs, both = first.statistics, second.statistics, joined.statistics
+    share, n = theirs.weight / both.weight, len(prior.shape)
+    apart = (1 - share) * ours.fit.residual + share * theirs.fit.residual
+    loss = both.fit.residual - apart
+    # A likelihood-ratio test, which is lenient while the units do no better than one line.
+    needless = both.weight * (loss / apart).mean() < 3.9 * (n + 1) * (1 - 0.85 * promise)
+    tried = jnp.minimum(ours.age, theirs.age) > _TRIAL * (n + 2)
+    return needless & tried, stake(both) * (loss / prior.noise).mean() / both.fit.error

@@ -1,0 +1,32 @@
+"""Produce: a new unit for a row that is far from every unit."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+
+from ngjax.gaussian.linalg import diagonal_matrix, outer
+from ngjax.gaussian.moments import Moments
+from ngjax.learner import Row
+from ngjax.ngnet.adaptive.unit import reborn
+from ngjax.units import Unit
+
+_NOVEL = 4.7
+"""Standard deviations of a chi-squared variable."""
+_WEIGHT = 0.8
+
+
+def is_novel(squared_distance: Array, input_dim: int) -> Array:
+    return squared_distance > input_dim + _NOVEL * math.sqrt(2 * input_dim + 2)
+
+
+def offspring(parent: Unit, row: Row, error: Array, opening: Array) -> Unit:
+    """A unit at the row, shaped like its parent and reaching back toward it.
+
+    In the opening it is the row alone.
+    """
+    point, (mean, covariance) = jnp.concatenate([row.x, row.y]), parent.statistics.moments
+    doubt = diagonal_matrix(jnp.pad(error**2, (len(row.x), 0)))
+    covariance = 0.4 * covariance + 0.02 * outer(point - mean, point - mean) + 0.25 * doubt
+    weight = jnp.where(opening, jnp.ones((), point.dtype), _WEIGHT)
+    return reborn(parent, Moments(point, jnp.where(opening, 0, covariance)), weight)

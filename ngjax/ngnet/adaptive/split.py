@@ -1,0 +1,75 @@
+"""Split: halve a unit across the direction in which the function bends most."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ngjax.gaussian import linalg
+from ngjax.gaussian.linalg import matmul, matvec, outer, total
+from ngjax.gaussian.moments import Moments, rounding_floor
+from ngjax.ngnet.adaptive.prior import Prior
+from ngjax.ngnet.adaptive.unit import Statistics, reborn
+from ngjax.units import Unit
+
+_OFFSET = 0.78
+"""Each child's distance from the parent's centre, in standard deviations: about a half-normal's."""
+_NARROWING = 0.75
+_INHERITED = 0.32
+"""Each child's share of the weight. It is under half, because its moments are a guess."""
+_BEND = 0.63
+_RETURN = 0.02
+"""The share of a unit's stake that a split is counted on to win."""
+
+
+def stake(statistics: Statistics) -> Array:
+    """A unit's summed squared error, damped so that one discontinuity cannot take every slot."""
+    return statistics.weight**0.9 * statistics.fit.error**0.8
+
+
+def is_ripe(statistics: Statistics, wait: Array, price: Array) -> Array:
+    """Whether a unit is worth a slot and has waited enough, which is less if it errs more."""
+    waited = statistics.age * jnp.maximum(statistics.fit.error, 0.3) ** 0.3 > wait
+    return waited & (_RETURN * stake(statistics) > price)
+
+
+def usual_wait(input_dim: int, count: Array, promise: Array) -> Array:
+    """The rows that a unit of typical error takes in before it splits."""
+    return (1.1 + 0.55 * input_dim) * (1 + count / 240) / promise**1.35
+
+
+def children(parent: Unit, prior: Prior, curvature: Array) -> tuple[Unit, Unit]:
+    """The two halves. `curvature` is the trust in the measured bend, from zero to one."""
+    statistics, n = parent.statistics, len(prior.shape)
+    (mean, covariance), focus = statistics.moments, statistics.fit.focus
+    deviation = jnp.sqrt(total(focus * parent.kernel.noise))
+    hessian = curvature * statistics.curvature / deviation
+    hessian = jnp.where(jnp.isfinite(hessian), hessian, 0)
+    normal = _normal(statistics, hessian, deviation, prior)
+    along = matvec(covariance[:, :n], normal)
+    length = jnp.sqrt(jnp.maximum(total(along[:n] * normal), 1e-12))
+    along, normal = along / length, normal / length
+
+    bend = _BEND * deviation * total(normal * matvec(hessian, normal)).clip(-1.4, 1.4)
+    rest = covariance - outer(along, along)
+
+    def child(side: int) -> Unit:
+        tilted = along + side * bend * jnp.pad(focus, (n, 0))
+        moments = Moments(
+            mean + side * _OFFSET * along, rest + (1 - _NARROWING) * outer(tilted, tilted)
+        )
+        return reborn(parent, moments, _INHERITED * statistics.weight)
+
+    return child(-1), child(1)
+
+
+def _normal(statistics: Statistics, hessian: Array, deviation: Array, prior: Prior) -> Array:
+    """The principal Hessian direction, drawn toward the gradient while the rows are few."""
+    n, moments, fit = len(hessian), statistics.moments, statistics.fit
+    inputs = moments.covariance[:n, :n]
+    ridge = 0.3 * moments.variances[:n] + 1e-6 * prior.scale[:n] + rounding_floor(moments)[:n]
+    whitening = linalg.factorise(inputs + 2.5 * fit.size * prior.blur, n, ridge).whitening
+    hessian = matmul(matmul(whitening, hessian), whitening.T).clip(-1e6, 1e6)
+    slope = total(fit.focus[:, None] * fit.slopes, axis=0) / deviation
+    gradient = matvec(whitening, matvec(inputs, slope))
+    hint = 2 * outer(gradient, gradient) / ((1 + total(gradient**2)) * statistics.age)
+    direction = linalg.top_eigenvector(matmul(hessian, hessian) + hint, squarings=4)
+    return matvec(whitening.T, direction)

@@ -1,0 +1,157 @@
+"""A unit: its weighted moments of (x, y), and the kernel that follows from them and the prior."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ngjax.compiler import repeat
+from ngjax.gaussian import linalg
+from ngjax.gaussian.linalg import total
+from ngjax.gaussian.moments import Moments, rounding_floor
+from ngjax.gaussian.projection import make_projection, projection_shape
+from ngjax.units import Pool, Unit
+
+if TYPE_CHECKING:
+    from ngjax.ngnet.adaptive.prior import Prior
+
+WEIGHT_POWER = 0.55
+"""A gate counts by this power of its weight, so that a dense region yields to a sparse one."""
+_STALE = 0.2
+"""A kernel is refreshed once this share of its weight is new, and sooner in a small model."""
+_SLOPE_STEPS = 3
+_LARGEST_SIZE = 1e4
+_LARGEST_ERROR = 1e8
+
+# Each prior counts as this many rows.
+_SHAPE_ROWS = 0.05
+_DIAGONAL_ROWS = 0.35
+_SCALE_ROWS = 3.5e-4
+_NOISE_ROWS = 0.2
+
+
+class Kernel(NamedTuple):
+    projection: Any
+    log_gate_peak: Any
+    log_noise_peak: Any
+    noise: Any
+    """Each output's noise variance."""
+    centre: Any
+    weight: Any
+    """As of the last refresh."""
+    staleness: Any
+    """The share of the unit's weight that has come since then."""
+
+
+class Fit(NamedTuple):
+    """What a refresh finds that only the manipulations read."""
+
+    slopes: Any
+    residual: Any
+    """Each output's mean squared error."""
+    size: Any
+    """The unit's variance over the typical unit's."""
+    error: Any
+    """The unit's squared error over the typical unit's."""
+    focus: Any
+    """One for the output whose curvature is watched, and zero for the others."""
+    usual_noise: Any
+    """The noise variances from before the alarm began to rise."""
+
+
+class Statistics(NamedTuple):
+    moments: Moments
+    weight: Any
+    age: Any
+    """Rows taken in since the unit was produced, split, merged or renewed."""
+    curvature: Any
+    """The covariance of the residual with d d', where d is x less the unit's centre."""
+    alarm: Any
+    """The evidence that the function has changed here."""
+    fit: Fit
+
+
+def blank(input_dim: int, output_dim: int) -> Unit:
+    n, size, ones = input_dim, input_dim + output_dim, np.ones(output_dim)
+    projection = np.zeros(projection_shape(n, output_dim))
+    kernel = Kernel(projection, 0.0, 0.0, ones, np.zeros(size), 1.0, 0.0)
+    fit = Fit(np.zeros((output_dim, n)), ones, 1.0, 1.0, ones, ones)
+    moments = Moments(np.zeros(size), np.eye(size))  # type: ignore[arg-type]
+    return Unit(kernel, Statistics(moments, 1.0, 0.0, np.zeros((n, n)), 0.0, fit))
+
+
+def outdated(unit: Unit) -> Unit:
+    return unit._replace(kernel=unit.kernel._replace(staleness=jnp.ones_like(unit.kernel.weight)))
+
+
+def reborn(unit: Unit, moments: Moments, weight: Array) -> Unit:
+    """A new unit in the place of this one. Its kernel awaits a refresh."""
+    zero = jnp.zeros_like(weight)
+    statistics = unit.statistics._replace(moments=moments, weight=weight, age=zero, alarm=zero)
+    return outdated(unit._replace(statistics=statistics))
+
+
+def refresh_stale(units: Pool, prior: "Prior") -> Pool:
+    count = units.count.astype(prior.noise.dtype)
+    limit = _STALE * count / (count + 4)
+    return units.each(lambda kernels: kernels.staleness > limit, lambda u: refreshed(u, prior))
+
+
+def refreshed(unit: Unit, prior: "Prior") -> Unit:
+    """Equations 7 to 9 under the prior, from one factorisation."""
+    statistics, n = unit.statistics, len(prior.shape)
+    moments, weight, old = statistics.moments, statistics.weight, statistics.fit
+    inputs, floor = moments.covariance[:n, :n], rounding_floor(moments)
+
+    size = total(prior.inverse_shape * inputs)
+    size = jnp.where(size < _LARGEST_SIZE, jnp.maximum(size, 0), _LARGEST_SIZE)
+    gate = inputs + size * (_SHAPE_ROWS / weight * prior.shape + prior.blur) + prior.smear
+    ridge = (1e-5 + _DIAGONAL_ROWS / weight) * moments.variances[:n]
+    ridge += (1e-6 + _SCALE_ROWS / weight) * prior.scale[:n] + floor[:n]
+    factors = linalg.factorise(gate, n, ridge)
+
+    slopes, residual = _regress(moments, factors.whitening, prior.slopes)
+    residual += floor[n:] + 1e-8 * prior.scale[n:]
+    noise = residual + _NOISE_ROWS / (weight + _NOISE_ROWS) * (prior.noise - residual)
+    errors = jnp.minimum(noise / prior.noise, _LARGEST_ERROR)
+    worst = jnp.arange(len(errors)) == jnp.argmax(errors)
+    kernel = Kernel(
+        projection=make_projection(factors._replace(slopes=slopes), moments.mean),
+        log_gate_peak=WEIGHT_POWER * jnp.log(weight) - 0.5 * factors.log_determinant,
+        log_noise_peak=-0.5 * total(jnp.log(noise)),
+        noise=noise,
+        centre=moments.mean,
+        weight=weight,
+        staleness=jnp.zeros_like(weight),
+    )
+    fit = Fit(
+        slopes,
+        residual,
+        size,
+        error=errors.mean(),
+        focus=jnp.where(statistics.age > 0, old.focus, worst.astype(weight.dtype)),
+        usual_noise=jnp.where(statistics.alarm > 0, old.usual_noise, noise),
+    )
+    return Unit(kernel, statistics._replace(fit=fit))
+
+
+def _regress(moments: Moments, whitening: Array, slopes: Array) -> tuple[Array, Array]:
+    """Step from the given slopes toward least squares; return them and their squared errors.
+
+    The gate stands in for the covariance of x. It is wider, so each step falls short, and most of
+    all in the directions that the prior doubts: this is iterated ridge regression.
+    """
+    n = len(whitening)
+    inputs, cross = moments.covariance[:n, :n], moments.covariance[n:, :n]
+
+    def times(matrix: Array, rows: Array) -> Array:
+        return total(matrix[None] * rows[:, None], axis=2)
+
+    def step(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        slopes = carry[0] + total(whitening[None] * times(whitening, carry[1])[..., None], axis=1)
+        return slopes, cross - times(inputs, slopes)
+
+    slopes, unexplained = repeat(_SLOPE_STEPS, step, (slopes, cross - times(inputs, slopes)))
+    explained = total(slopes * (cross + unexplained), axis=1)
+    return slopes, jnp.maximum(moments.variances[n:] - explained, 0)
