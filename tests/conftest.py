@@ -2,10 +2,15 @@ import os
 
 import jax
 import pytest
+from commands import ngjax_command  # noqa: F401
 
 # Two devices let the tests shard. The cache lets workers and subprocesses share compilations.
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS", "cpu"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-width", action="store_true", help="see tests/test_adapters.py")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,0 +1,5 @@
+import sys
+
+from ngjax.cli import main
+
+sys.exit(main())

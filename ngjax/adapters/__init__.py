@@ -1,0 +1,1 @@
+"""Estimators for other libraries: `ngjax.adapters.sklearn` and `ngjax.adapters.river`."""
