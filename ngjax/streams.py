@@ -17,6 +17,9 @@ from ngjax.state import whole_number
 
 Stream = tuple[Array, Array]
 
+LORENZ_DELAY = 15
+"""The paper's embedding delay of 0.15, in samples."""
+
 _MOST_ROWS = (1 << 31) - 1
 _LORENZ_STEP = 0.001
 _STEPS_PER_SAMPLE = 10
@@ -84,23 +87,25 @@ def lorenz(key: Array, rows: int = 10_000, noise: ArrayLike = 0.0) -> Array:
     return _with_noise(observe, points, noise)
 
 
-def delay_embedding(series: ArrayLike, dimension: int = 3, delay: int = 15) -> Stream:
-    """Rows that predict a series one step ahead (equation 38).
+def delay_embedding(series: ArrayLike, dimension: int, delay: int = 1) -> Stream:
+    """Rows that predict a `(steps,)` or `(steps, D)` series one step ahead (equation 38).
 
-    An input is `series[t], series[t - delay], ...`, and its target is `series[t + 1]`.
+    An input joins `dimension` values, `series[t], series[t - delay], ...`. Its target is
+    `series[t + 1]`.
     """
     series = jnp.asarray(series)
     history = history_length(dimension, delay)
-    if series.ndim != 1 or len(series) < history:
+    if series.ndim not in (1, 2) or len(series) < history:
         raise ValueError(
-            f"series must have shape (steps,) with at least {history} steps for dimension "
-            f"{dimension} and delay {delay}, got {series.shape}"
+            f"series must have shape (steps,) or (steps, D), with at least {history} steps for "
+            f"dimension {dimension} and delay {delay}, got {series.shape}"
         )
+    series = series[:, None] if series.ndim == 1 else series
     lagged = [series[history - 1 - lag : len(series) - 1 - lag] for lag in range(0, history, delay)]
-    return jnp.stack(lagged, axis=1), series[history:, None]
+    return jnp.hstack(lagged), series[history:]
 
 
-def history_length(dimension: int = 3, delay: int = 15) -> int:
+def history_length(dimension: int, delay: int = 1) -> int:
     """The steps of a series that one input of `delay_embedding` spans."""
     dimension = whole_number("dimension", dimension, 1, _MOST_ROWS)
     return (dimension - 1) * whole_number("delay", delay, 1, _MOST_ROWS) + 1
@@ -108,8 +113,8 @@ def history_length(dimension: int = 3, delay: int = 15) -> int:
 
 def embedded_lorenz(key: Array, rows: int = 10_000, noise: ArrayLike = 0.0) -> Stream:
     """The paper's forecasting task: `delay_embedding` of the first coordinate of `lorenz`."""
-    rows = whole_number("rows", rows, 0, _MOST_ROWS)
-    return delay_embedding(lorenz(key, rows + history_length(), noise)[:, 0])
+    steps = whole_number("rows", rows, 0, _MOST_ROWS) + history_length(3, LORENZ_DELAY)
+    return delay_embedding(lorenz(key, steps, noise)[:, 0], 3, LORENZ_DELAY)
 
 
 def _unit_square(key: Array, rows: int) -> Array:

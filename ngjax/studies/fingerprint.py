@@ -1,0 +1,28 @@
+"""Naming a computation by its content, so that a saved result answers only the same question."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def of_values(*values: Any) -> str:
+    """A digest of the arrays, numbers and strings in some pytrees."""
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(values):
+        if jax.dtypes.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key):
+            leaf = jax.random.key_data(leaf)
+        array = np.asarray(leaf)
+        digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def of_program(function: Callable[..., Any], *arguments: Any) -> str:
+    """A digest of what `function` computes from arguments of these shapes.
+
+    A function's name or source would miss what it calls and what it closes over.
+    """
+    traced = jax.jit(function).trace(*arguments)
+    return of_values(traced.lower().as_text().encode(), traced.jaxpr.consts)
