@@ -92,13 +92,30 @@ def select(condition: Array, new: T, old: T) -> T:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), new, old)
 
 
+@jax.custom_batching.custom_vmap
+def any_lane(condition: Array) -> Array:
+    """Under `vmap`, whether the condition holds in any lane: a branch on it stays a branch."""
+    return condition
+
+
+@any_lane.def_vmap
+def _any_of_lanes(size: int, batched: Sequence[bool], condition: Array) -> tuple[Array, bool]:
+    return any_lane(condition.any(0)), False
+
+
 def when(condition: Array, action: Callable[[T], T], carry: T) -> T:
-    """Apply `action` if `condition` holds."""
-    return lax.cond(condition, action, lambda unchanged: unchanged, carry)
+    """Apply `action` if `condition` holds. Under `vmap` it runs only if some lane's does."""
+    if _scope.get() != "outside":
+        return lax.cond(condition, action, lambda unchanged: unchanged, carry)
+    return lax.cond(
+        any_lane(condition), lambda old: select(condition, action(old), old), lambda old: old, carry
+    )
 
 
 def rarely(condition: Array, action: Callable[[T], T], carry: T) -> T:
-    """`when`, but under `vmap` it costs nothing unless some lane's condition holds."""
+    """`when`, in a form for which XLA:CPU never copies the carry."""
+    if _scope.get() == "outside":
+        return when(condition, action, carry)
     done = jnp.zeros_like(condition)
     return lax.while_loop(lambda c: c[0], lambda c: (done, action(c[1])), (condition, carry))[1]
 

@@ -4,6 +4,7 @@ An inner loop learns ordinary rows, and stops at the first that asks for a manip
 loops around it do the manipulation, so their branches cost an ordinary row nothing.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from jax import Array, lax
 
 from ngjax import counts, info
 from ngjax.arguments import in_range
-from ngjax.compiler import overwrite, rarely, select, take, window
+from ngjax.compiler import any_lane, overwrite, rarely, select, take, window
 from ngjax.counts import Counts
 from ngjax.gaussian.linalg import total
 from ngjax.info import Status
@@ -52,6 +53,9 @@ class Progress(NamedTuple):
     """Since the start of this call."""
 
 
+Carry = tuple[Progress, Reports]
+
+
 @dataclass(frozen=True)
 class _Driver:
     learner: Learner
@@ -81,7 +85,7 @@ class _Driver:
         y = values[n:] if raw.labels is None else raw.labels.clip(0, self.learner.output_dim - 1)
         return Row(values[:n], y, counts.next_step(self.counters, learned))
 
-    def learn_row(self, progress: Progress, raw: Rows, go: Array) -> tuple[Progress, Reports]:
+    def learn_row(self, progress: Progress, raw: Rows, go: Array) -> Carry:
         """The ordinary step. Unless `go` holds, the model and the position stay as they are."""
         before, origin, tally = progress.memory, progress.origin, progress.counts
         valid = self.is_valid(raw)
@@ -119,10 +123,10 @@ class _Driver:
         settled = progress.origin.settled | (progress.position == start)
         return (progress.position < self.stop) & settled & ~waiting
 
-    def advance(self, progress: Progress, reports: Reports) -> tuple[Progress, Reports]:
+    def advance(self, progress: Progress, reports: Reports) -> Carry:
         """Learn rows up to the next that needs more than the ordinary step."""
 
-        def step(carry: tuple[Progress, Reports]) -> tuple[Progress, Reports]:
+        def step(carry: Carry) -> Carry:
             position = carry[0].position
             after, report = self.learn_row(carry[0], self.at(position), jnp.bool_(True))
             return after, _record(carry[1], position, jax.tree.map(lambda a: a[None], report))
@@ -140,10 +144,11 @@ class _Driver:
             return self.learner.translate(memory, shift), new
 
         has_say = ~progress.origin.settled & raw.mask & self.is_valid(raw)
+        has_say &= self.may_go_on(progress, progress.position)
         memory, origin = rarely(has_say, consider, (progress.memory, progress.origin))
         return progress._replace(memory=memory, origin=origin)
 
-    def serve(self, flag: str, progress: Progress, reports: Reports) -> tuple[Progress, Reports]:
+    def serve(self, flag: str, progress: Progress, reports: Reports) -> Carry:
         """Restructure or review, if the last row asked for it."""
         last = jnp.maximum(progress.position - 1, 0)
 
@@ -166,18 +171,26 @@ class _Driver:
         )
         return progress, reports._replace(code=overwrite(reports.code, (last,), code[None]))
 
-    def run(self, memory: Memory, origin: Origin, reports: Reports) -> tuple[Progress, Reports]:
-        def until_review(carry: tuple[Progress, Reports]) -> tuple[Progress, Reports]:
+    def run(self, memory: Memory, origin: Origin, reports: Reports) -> Carry:
+        def until_review(carry: Carry) -> Carry:
             return self.serve("restructure", *self.advance(self.settle_origin(carry[0]), carry[1]))
 
-        def through_review(carry: tuple[Progress, Reports]) -> tuple[Progress, Reports]:
-            carry = lax.while_loop(
-                lambda c: (c[0].position < self.stop) & ~c[0].pending.review, until_review, carry
-            )
+        def through_review(carry: Carry) -> Carry:
+            carry = self.loop(lambda p: ~p.pending.review, until_review, carry)
             return self.serve("review", *carry)
 
         start = (self.begin(memory, origin), reports)
-        return lax.while_loop(lambda c: c[0].position < self.stop, through_review, start)
+        return self.loop(lambda _: True, through_review, start)
+
+    def loop(
+        self, ready: Callable[[Progress], Any], body: Callable[[Carry], Carry], carry: Carry
+    ) -> Carry:
+        return lax.while_loop(
+            lambda c: self.go((c[0].position < self.stop) & ready(c[0])), body, carry
+        )
+
+    def go(self, condition: Array) -> Array:
+        return condition
 
     def begin(self, memory: Memory, origin: Origin) -> Progress:
         zero = jnp.int32(0)
@@ -195,10 +208,14 @@ class _WideDriver(_Driver):
     stride. The rows come padded by a stride.
     """
 
-    def advance(self, progress: Progress, reports: Reports) -> tuple[Progress, Reports]:
+    def go(self, condition: Array) -> Array:
+        """Every step leaves a waiting lane as it is, which spares `vmap` a masked copy of all."""
+        return any_lane(condition)
+
+    def advance(self, progress: Progress, reports: Reports) -> Carry:
         start, length = progress.position, len(self.rows.mask) // 2
 
-        def step(progress: Progress, raw: Rows) -> tuple[Progress, Reports]:
+        def step(progress: Progress, raw: Rows) -> Carry:
             return self.learn_row(progress, raw, self.may_go_on(progress, start))
 
         length = min(length, _STRIDE)
