@@ -36,11 +36,31 @@ def make_projection(factors: Factors, mean: Array) -> Array:
     matrix = jnp.concatenate([factors.whitening, factors.slopes])
     at_centre = jnp.where(jnp.arange(len(mean)) < input_dim, 0, mean)
     offsets = at_centre - matvec(matrix, mean[:input_dim])
+    return pack(offsets, matrix)
+
+
+def pack(offsets: Array, matrix: Array) -> Array:
+    """The projection `offsets + matrix @ x`, whose first N rows are lower triangular."""
+    input_dim, output_dim = matrix.shape[1], len(matrix) - matrix.shape[1]
     affine = jnp.concatenate([offsets[:, None], matrix], axis=1)
     if len(projection_shape(input_dim, output_dim)) == 2:
         return affine.T
-    used = np.arange(input_dim + 1) <= np.array(_columns_by_row(input_dim, output_dim))[:, None]
-    return affine.reshape(-1).at[np.flatnonzero(used)].get(mode="promise_in_bounds")
+    used = np.flatnonzero(_used(input_dim, output_dim))
+    return affine.reshape(-1).at[used].get(mode="promise_in_bounds")
+
+
+def unpack(projection: Array, input_dim: int, output_dim: int = 0) -> tuple[Array, Array]:
+    """One unit's offsets and matrix."""
+    if projection.ndim == 2:
+        return projection[0], projection[1:].T
+    used = _used(input_dim, output_dim)
+    places = np.cumsum(used).reshape(used.shape) - 1
+    affine = jnp.where(used, projection.at[places].get(mode="promise_in_bounds"), 0)
+    return affine[:, 0], affine[:, 1:]
+
+
+def _used(input_dim: int, output_dim: int) -> np.ndarray:
+    return np.arange(input_dim + 1) <= np.array(_columns_by_row(input_dim, output_dim))[:, None]
 
 
 def project(projections: Any, x: Array, output_dim: int = 0) -> tuple[Array, list[Array]]:
