@@ -5,10 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import select
-from ngjax.gaussian.linalg import diagonal_matrix
+from ngjax.gaussian.linalg import diagonal_matrix, outer
 from ngjax.gaussian.moments import Moments
-from ngjax.ngnet.adaptive.unit import reborn
+from ngjax.ngnet.adaptive.unit import Statistics, reborn
 from ngjax.units import Unit
 
 _SURPRISING = 5.0
@@ -33,25 +32,30 @@ class Witness(NamedTuple):
     """Squared, per input."""
 
 
-def watch(unit: Unit, row: Witness, scale: Array, threshold: Array) -> Unit:
-    """A cumulative-sum test on the unit's error, which renews the unit when it fires."""
-    statistics = unit.statistics
-    usual = statistics.fit.usual_noise + _SMALLEST_CHANGE * scale
-    own_error = (row.target - row.own) ** 2
-    error = jnp.minimum(own_error, 2 * (row.target - row.blended) ** 2)
-    # An error at the unit's rim is a failure to extrapolate, and no sign of a change.
-    surprise = (error / usual).mean() / (_SURPRISING * (1 + 3 * row.distance**2))
-    step = row.gate * (jnp.where(surprise < 4, surprise, 4) - 1)
-    alarm = jnp.maximum(statistics.alarm + jnp.minimum(step, _LARGEST_STEP), 0)
-    fires = alarm > threshold * (1 + statistics.weight / _HEAVY)
+def _usual_noise(statistics: Statistics, scale: Array) -> Array:
+    return statistics.fit.usual_noise + _SMALLEST_CHANGE * scale
 
-    mean, covariance = statistics.moments
-    n = len(mean) - len(scale)
+
+def raised_alarm(statistics: Statistics, row: Witness, scale: Array) -> Array:
+    """One step of a cumulative-sum test on the unit's error."""
+    error = jnp.minimum((row.target - row.own) ** 2, 2 * (row.target - row.blended) ** 2)
+    # An error at the unit's rim is a failure to extrapolate, and no sign of a change.
+    allowed = _usual_noise(statistics, scale) * (_SURPRISING * (1 + 3 * row.distance**2))
+    surprise = (error / allowed).mean()
+    step = row.gate * (jnp.where(surprise < 4, surprise, 4) - 1)
+    return jnp.maximum(statistics.alarm + jnp.minimum(step, _LARGEST_STEP), 0)
+
+
+def fires(statistics: Statistics, threshold: Array) -> Array:
+    return statistics.alarm > threshold * (1 + statistics.weight / _HEAVY)
+
+
+def renewed(unit: Unit, target: Array, error: Array, scale: Array) -> Unit:
+    """The unit's gate, now light, over a flat line through the target."""
+    mean, covariance = unit.statistics.moments
+    n = len(mean) - len(target)
     is_input = jnp.arange(len(mean)) < n
-    noise = diagonal_matrix(jnp.pad(usual + 0.2 * own_error, (n, 0)))
-    flat = Moments(
-        jnp.concatenate([mean[:n], row.target]),
-        jnp.where(is_input[:, None] & is_input[None, :], covariance, noise),
-    )
-    renewed = reborn(unit, flat, jnp.full_like(alarm, _RENEWED_WEIGHT))
-    return select(fires, renewed, unit._replace(statistics=statistics._replace(alarm=alarm)))
+    noise = _usual_noise(unit.statistics, scale) + 0.2 * error**2
+    flat = jnp.where(outer(is_input, is_input), covariance, diagonal_matrix(jnp.pad(noise, (n, 0))))
+    moments = Moments(jnp.concatenate([mean[:n], target]), flat)
+    return reborn(unit, moments, jnp.asarray(_RENEWED_WEIGHT, mean.dtype))

@@ -43,8 +43,9 @@ class Expectation(NamedTuple):
     total_gate: Array
 
 
-def expect(units: Pool, row: Row, sharpness: Array, log_sharpness: Array) -> Expectation:
-    outputs = range(len(row.y))
+def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expectation:
+    """Unless `owner` is negative, the unit in that slot takes the whole responsibility."""
+    outputs, sharpness = range(len(row.y)), jnp.exp(log_sharpness)
     # Where smooth blending predicts best, the units are short of rows, so they share more of them.
     input_power = _INPUT_POWER * jnp.exp(0.18 * log_sharpness)
     target_power = _TARGET_POWER / len(row.y) ** 0.4
@@ -64,13 +65,13 @@ def expect(units: Pool, row: Row, sharpness: Array, log_sharpness: Array) -> Exp
 
     columns, gate_peak, (joint_peak, winner), nearness = units.across(densities)
 
-    def weigh(
-        kernels: Kernel, log_gate: Array, log_joint: Array, distance: Array, means: list[Array]
-    ) -> tuple[Any, ...]:
+    def weigh(kernels: Kernel, columns: tuple[Any, ...], slots: Array) -> tuple[Any, ...]:
         """Equations 2 and 5. Only a free slot can lie above a peak."""
+        log_gate, log_joint, distance, means = columns
         exponent = sharpness * jnp.where(log_gate > gate_peak, 0, log_gate - gate_peak)
         gate, claim = jnp.exp(exponent), jnp.exp(log_joint - joint_peak)
         claim = jnp.where(claim >= _LEAST_CLAIM, claim, 0)
+        claim = jnp.where(owner < 0, claim, slots == owner)
         errors = [means[i] - row.y[i] for i in outputs]
         squares = [gates.local_variance(kernels, distance, i) + errors[i] ** 2 for i in outputs]
         sums = [
@@ -79,7 +80,7 @@ def expect(units: Pool, row: Row, sharpness: Array, log_sharpness: Array) -> Exp
         ]
         return claim, gate, Sum(claim), Sum(gate), sums
 
-    claims, weights, total_claim, total_gate, sums = units.across(weigh, *columns)
+    claims, weights, total_claim, total_gate, sums = units.across(weigh, columns, units.slots)
     total_gate = jnp.maximum(total_gate, 1)
     prediction, square, product, exponent = (jnp.stack(part) / total_gate for part in sums)
     return Expectation(

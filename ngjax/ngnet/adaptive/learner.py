@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ngjax.compiler import repeat, select, when
+from ngjax.compiler import finished, repeat, select, when
 from ngjax.gaussian.linalg import diagonal_matrix
 from ngjax.gaussian.moments import Moments
 from ngjax.gaussian.projection import bounded
@@ -120,10 +120,10 @@ class AdaptiveLearner(Learner):
     def observe(self, memory: Memory, row: Row) -> tuple[Memory, Outcome]:
         (units, shared), n, config = memory, self.input_dim, self.config
         clock, market, capacity = shared.clock, shared.market, units.format.capacity
-        opens, log_sharpness = clock.opening > 0, shared.gauges.log_sharpness
-        expected = expect(units, row, jnp.exp(log_sharpness), log_sharpness)
-        expected = opening.deal(units, expected, row.step, opens)
-        winner = units.get(expected.winner).statistics
+        opens = clock.opening > 0
+        owner = jnp.where(opens, opening.turn(row.step, units.count), -1)
+        expected = expect(units, row, shared.gauges.log_sharpness, owner)
+        winner = finished(lambda: units.get(expected.winner).statistics)
 
         novel = jnp.where(opens, units.count < 2, produce.is_novel(expected.nearest, n))
         familiar = ~opens & ~novel
@@ -140,8 +140,8 @@ class AdaptiveLearner(Learner):
         offset = (row.x - winner.moments.mean[:n]) / jnp.sqrt(1 + expected.nearest / (4 * n))
         lag = jnp.where(opens, shared.lag, shared.lag + 0.01 * (offset - shared.lag))
         learning = units.after((lag, ripe)).learning_if(live & ~produces)
-        learning = maximise(learning, row, trust, expected, shared.prior, config)
-        learning = unit.refresh_stale(learning, shared.prior)
+        alarm = jnp.where(opens, jnp.inf, config.alarm)
+        learning = maximise(learning, row, trust, expected, shared.prior, config, alarm)
 
         measured = gauges.measure(
             shared.gauges, row, expected, shared.prior, clock.rows, config.sharpening
@@ -235,10 +235,4 @@ class AdaptiveLearner(Learner):
             prior=shared.prior._replace(centre=shared.prior.centre - shift),
             recent=shared.recent._replace(row=shared.recent.row - shift),
         )
-
-        def move(one: Unit) -> Unit:
-            moments = one.statistics.moments
-            moved = unit.reborn(one, moments._replace(mean=moments.mean - shift), one.kernel.weight)
-            return unit.refreshed(moved, shared.prior)
-
-        return Memory(units.each(lambda _: jnp.bool_(True), move), shared)
+        return Memory(units.each(lambda _: jnp.bool_(True), lambda u: unit.moved(u, shift)), shared)

@@ -5,12 +5,14 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from ngjax.compiler import select
 from ngjax.gaussian.linalg import outer, total
 from ngjax.gaussian.moments import absorb, weight_ceiling
 from ngjax.learner import Row
 from ngjax.ngnet.adaptive import change
 from ngjax.ngnet.adaptive.expectation import Claim, Expectation
 from ngjax.ngnet.adaptive.prior import Prior
+from ngjax.ngnet.adaptive.unit import is_stale, refreshed
 from ngjax.units import Pool, Unit
 
 _YOUNG = 1.3
@@ -20,7 +22,13 @@ _LEAST_GATE = 0.3
 
 
 def maximise(
-    units: Pool, row: Row, trust: Array, expected: Expectation, prior: Prior, config: Any
+    units: Pool,
+    row: Row,
+    trust: Array,
+    expected: Expectation,
+    prior: Prior,
+    config: Any,
+    alarm: Array,
 ) -> Pool:
     """Learn a row that counts as `trust` rows."""
     n, ceiling = len(row.x), jnp.minimum(config.memory, weight_ceiling(row.x.dtype))
@@ -46,13 +54,20 @@ def maximise(
             age=age,
             curvature=(1 - rate) * old.curvature + rate * bend,
         )
-        kernel = unit.kernel._replace(staleness=unit.kernel.staleness + share)
         witness = change.Witness(
             row.y, own, expected.prediction, claim.gate / expected.total_gate, claim.distance / n
         )
-        return change.watch(Unit(kernel, new), witness, prior.scale[n:], config.alarm)
+        new = new._replace(alarm=change.raised_alarm(old, witness, prior.scale[n:]))
+        staleness = unit.kernel.staleness + share + change.fires(new, alarm)
+        return Unit(unit.kernel._replace(staleness=staleness), new)
 
     def has_a_part(_: Any, claim: Claim) -> Array:
         return (claim.responsibility > 0) | (claim.gate > _LEAST_GATE)
 
-    return units.each(has_a_part, learn, expected.claims)
+    def refresh(unit: Unit, means: list[Array]) -> Unit:
+        renewed = change.renewed(unit, row.y, row.y - jnp.stack(means), prior.scale[n:])
+        return refreshed(select(change.fires(unit.statistics, alarm), renewed, unit), prior)
+
+    count = units.count.astype(trust.dtype)
+    units = units.each(has_a_part, learn, expected.claims)
+    return units.each(lambda kernels, _: is_stale(kernels, count), refresh, expected.claims.means)

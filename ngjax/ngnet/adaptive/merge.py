@@ -10,7 +10,6 @@ from ngjax.gaussian.linalg import diagonal
 from ngjax.gaussian.moments import combine
 from ngjax.gaussian.projection import bounded, project
 from ngjax.ngnet.adaptive.prior import Prior
-from ngjax.ngnet.adaptive.split import stake
 from ngjax.ngnet.adaptive.unit import Kernel, reborn
 from ngjax.units import ArgMax, Pool, Unit
 
@@ -18,8 +17,8 @@ _CANDIDATES = 8
 """Units that look for a partner in one search. The next search goes on from the last of them."""
 _SEPARATION = 2.5
 """What a squared distance of one typical unit costs, in noise variances."""
-_TRIAL = 7.0
-"""Rows per coefficient that a unit gets to prove itself."""
+_TRIAL = 8.0
+"""Rows per coefficient that a pair gets to prove itself."""
 _SLOTS = 1 << 20
 
 
@@ -77,6 +76,6 @@ def judge(
     apart = (1 - share) * ours.fit.residual + share * theirs.fit.residual
     loss = both.fit.residual - apart
     # A likelihood-ratio test, which is lenient while the units do no better than one line.
-    needless = both.weight * (loss / apart).mean() < 3.9 * (n + 1) * (1 - 0.85 * promise)
-    tried = jnp.minimum(ours.age, theirs.age) > _TRIAL * (n + 2)
-    return needless & tried, stake(both) * (loss / prior.noise).mean() / both.fit.error
+    needless = both.weight * (loss / apart).mean() < 5 * (n + 1) * (1 - 0.76 * promise)
+    tried = ours.age + theirs.age > _TRIAL * (n + 2) * jnp.sqrt(promise)
+    return needless & tried, both.fit.stake * (loss / prior.noise).mean() / both.fit.error

@@ -6,8 +6,7 @@ They go in turn to two units. A wild value spoils only one, which is then droppe
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.ngnet.adaptive.expectation import Expectation
-from ngjax.units import Pool, Unit
+from ngjax.units import Unit
 
 _SPOILED = 400.0
 """The ratio of variances that two halves of one sample do not reach by chance."""
@@ -17,20 +16,9 @@ def length(input_dim: int) -> int:
     return 3 * (input_dim + 2)
 
 
-def deal(units: Pool, expected: Expectation, step: Array, opening: Array) -> Expectation:
-    """While `opening`, give the whole row to the unit whose turn it is."""
-    turn = jnp.minimum((step - 1) & 1, units.count - 1)
-
-    def claim(_: object, responsibility: Array, gate: Array, slots: Array) -> tuple[Array, Array]:
-        dealt = (slots == turn).astype(gate.dtype)
-        return jnp.where(opening, dealt, responsibility), jnp.where(opening, 0, gate)
-
-    claims = expected.claims
-    responsibility, gate = units.across(claim, claims.responsibility, claims.gate, units.slots)
-    return expected._replace(
-        claims=claims._replace(responsibility=responsibility, gate=gate),
-        total_responsibility=jnp.where(opening, 1, expected.total_responsibility),
-    )
+def turn(step: Array, count: Array) -> Array:
+    """The slot that gets this row."""
+    return jnp.minimum((step - 1) & 1, count - 1)
 
 
 def excess(first: Unit, second: Unit) -> Array:

@@ -103,7 +103,7 @@ def survey(units: Pool, old: Prior, rows: Array, lag: Array, blur: Array, wary: 
         _inverse,
         jnp.stack(
             [
-                _with_diagonal(correlation[:n, :n], 1 + 1e-4 + 1 / rows),
+                _with_diagonal(correlation[:n, :n], 1 + 2e-5 + 1 / rows**2),
                 shape,
                 shape + matmul(shape, _relevance(tilts * outer(stretch, stretch), shape)),
             ]

@@ -20,15 +20,10 @@ _RETURN = 0.02
 """The share of a unit's stake that a split is counted on to win."""
 
 
-def stake(statistics: Statistics) -> Array:
-    """A unit's summed squared error, damped so that one discontinuity cannot take every slot."""
-    return statistics.weight**0.9 * statistics.fit.error**0.8
-
-
 def is_ripe(statistics: Statistics, wait: Array, price: Array) -> Array:
     """Whether a unit is worth a slot and has waited enough, which is less if it errs more."""
-    waited = statistics.age * jnp.maximum(statistics.fit.error, 0.3) ** 0.3 > wait
-    return waited & (_RETURN * stake(statistics) > price)
+    waited = statistics.age * statistics.fit.urgency > wait
+    return waited & (_RETURN * statistics.fit.stake > price)
 
 
 def usual_wait(input_dim: int, count: Array, promise: Array) -> Array:
@@ -70,6 +65,8 @@ def _normal(statistics: Statistics, hessian: Array, deviation: Array, prior: Pri
     hessian = matmul(matmul(whitening, hessian), whitening.T).clip(-1e6, 1e6)
     slope = total(fit.focus[:, None] * fit.slopes, axis=0) / deviation
     gradient = matvec(whitening, matvec(inputs, slope))
-    hint = 2 * outer(gradient, gradient) / ((1 + total(gradient**2)) * statistics.age)
+    hint = (
+        2 * outer(gradient, gradient) / ((1 + total(gradient**2)) * jnp.maximum(statistics.age, 1))
+    )
     direction = linalg.top_eigenvector(matmul(hessian, hessian) + hint, squarings=4)
     return matvec(whitening.T, direction)

@@ -8,10 +8,10 @@ from jax import Array
 
 from ngjax.compiler import repeat
 from ngjax.gaussian import linalg
-from ngjax.gaussian.linalg import total
+from ngjax.gaussian.linalg import matmul, total
 from ngjax.gaussian.moments import Moments, rounding_floor
 from ngjax.gaussian.projection import make_projection, projection_shape
-from ngjax.units import Pool, Unit
+from ngjax.units import Unit
 
 if TYPE_CHECKING:
     from ngjax.ngnet.adaptive.prior import Prior
@@ -54,6 +54,10 @@ class Fit(NamedTuple):
     """The unit's variance over the typical unit's."""
     error: Any
     """The unit's squared error over the typical unit's."""
+    stake: Any
+    """Its summed squared error, damped so that one discontinuity cannot take every slot."""
+    urgency: Any
+    """How much sooner than usual the unit may split."""
     focus: Any
     """One for the output whose curvature is watched, and zero for the others."""
     usual_noise: Any
@@ -76,7 +80,7 @@ def blank(input_dim: int, output_dim: int) -> Unit:
     n, size, ones = input_dim, input_dim + output_dim, np.ones(output_dim)
     projection = np.zeros(projection_shape(n, output_dim))
     kernel = Kernel(projection, 0.0, 0.0, ones, np.zeros(size), 1.0, 0.0)
-    fit = Fit(np.zeros((output_dim, n)), ones, 1.0, 1.0, ones, ones)
+    fit = Fit(np.zeros((output_dim, n)), ones, 1.0, 1.0, 1.0, 1.0, ones, ones)
     moments = Moments(np.zeros(size), np.eye(size))  # type: ignore[arg-type]
     return Unit(kernel, Statistics(moments, 1.0, 0.0, np.zeros((n, n)), 0.0, fit))
 
@@ -92,10 +96,17 @@ def reborn(unit: Unit, moments: Moments, weight: Array) -> Unit:
     return outdated(unit._replace(statistics=statistics))
 
 
-def refresh_stale(units: Pool, prior: "Prior") -> Pool:
-    count = units.count.astype(prior.noise.dtype)
-    limit = _STALE * count / (count + 4)
-    return units.each(lambda kernels: kernels.staleness > limit, lambda u: refreshed(u, prior))
+def moved(unit: Unit, shift: Array) -> Unit:
+    """One of the first rows under a new origin. It has no gate or slope until it is refreshed."""
+    moments, slopes = unit.statistics.moments, unit.statistics.fit.slopes
+    mean, nothing = moments.mean - shift, jnp.zeros_like(unit.statistics.curvature)
+    flat = linalg.Factors(nothing, nothing, jnp.zeros_like(slopes), nothing)
+    unit = unit._replace(kernel=unit.kernel._replace(projection=make_projection(flat, mean)))
+    return reborn(unit, moments._replace(mean=mean), unit.statistics.weight)
+
+
+def is_stale(kernels: Kernel, count: Array) -> Array:
+    return kernels.staleness > _STALE * count / (count + 4)
 
 
 def refreshed(unit: Unit, prior: "Prior") -> Unit:
@@ -116,9 +127,10 @@ def refreshed(unit: Unit, prior: "Prior") -> Unit:
     noise = residual + _NOISE_ROWS / (weight + _NOISE_ROWS) * (prior.noise - residual)
     errors = jnp.minimum(noise / prior.noise, _LARGEST_ERROR)
     worst = jnp.arange(len(errors)) == jnp.argmax(errors)
+    log_weight, log_error = jnp.log(weight), jnp.log(errors.mean())
     kernel = Kernel(
         projection=make_projection(factors._replace(slopes=slopes), moments.mean),
-        log_gate_peak=WEIGHT_POWER * jnp.log(weight) - 0.5 * factors.log_determinant,
+        log_gate_peak=WEIGHT_POWER * log_weight - 0.5 * factors.log_determinant,
         log_noise_peak=-0.5 * total(jnp.log(noise)),
         noise=noise,
         centre=moments.mean,
@@ -130,6 +142,8 @@ def refreshed(unit: Unit, prior: "Prior") -> Unit:
         residual,
         size,
         error=errors.mean(),
+        stake=jnp.exp(0.9 * log_weight + 0.8 * log_error),
+        urgency=jnp.exp(0.3 * jnp.maximum(log_error, -1.2)),
         focus=jnp.where(statistics.age > 0, old.focus, worst.astype(weight.dtype)),
         usual_noise=jnp.where(statistics.alarm > 0, old.usual_noise, noise),
     )
@@ -145,13 +159,10 @@ def _regress(moments: Moments, whitening: Array, slopes: Array) -> tuple[Array, 
     n = len(whitening)
     inputs, cross = moments.covariance[:n, :n], moments.covariance[n:, :n]
 
-    def times(matrix: Array, rows: Array) -> Array:
-        return total(matrix[None] * rows[:, None], axis=2)
-
     def step(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        slopes = carry[0] + total(whitening[None] * times(whitening, carry[1])[..., None], axis=1)
-        return slopes, cross - times(inputs, slopes)
+        slopes = carry[0] + matmul(matmul(carry[1], whitening.T), whitening)
+        return slopes, cross - matmul(slopes, inputs)
 
-    slopes, unexplained = repeat(_SLOPE_STEPS, step, (slopes, cross - times(inputs, slopes)))
+    slopes, unexplained = repeat(_SLOPE_STEPS, step, (slopes, cross - matmul(slopes, inputs)))
     explained = total(slopes * (cross + unexplained), axis=1)
     return slopes, jnp.maximum(moments.variances[n:] - explained, 0)
