@@ -27,6 +27,7 @@ Flat = Callable[..., Sequence[Array]]
 Scope = Literal["outside", "kernel", "alone"]
 
 _BEFORE_0_12 = jax.__version_info__ < (0, 12)
+_ONE_KERNEL = {"xla_cpu_small_call": "true", "inlineable": "false"}
 _UNSIGNED = {"allow_negative_indices": False}
 _HEAVY_BYTES = 96 * 1024
 _scope: ContextVar[Scope] = ContextVar("scope", default="outside")
@@ -131,23 +132,28 @@ def finished(compute: Callable[[], T]) -> T:
     return xla_metadata_call(compute, inlineable="false")()
 
 
-def one_kernel(function: Callable[..., T], *args: Any, small: bool) -> T:
-    """`function(*args)` as one CPU kernel. It must close over no traced array.
+def depending_on(arrays: Any, count: Array) -> Array:
+    """The same `count`, which is not negative, made to seem to depend on these arrays."""
+    firsts = (array[(0,) * array.ndim] for array in jax.tree.leaves(arrays))
+    return jnp.maximum(count, -sum(jnp.int32(first != 0) for first in firsts))
+
+
+def one_kernel(function: Callable[..., T], rows: Array, *args: Any, small: bool) -> T:
+    """`function(rows, *args)` as one CPU kernel: a loop over `rows` that closes over no array.
 
     Before JAX 0.12 that is done only if its operations are all `small`: XLA spreads a large one
     over threads, and then fails to compile the kernel.
     """
-    if _BEFORE_0_12 and not small:
-        with _within("kernel"):
-            return function(*args)
-
-    def kernel(*args: Any) -> tuple[T, list[Array]]:
-        # Before JAX 0.12, a kernel with an unused argument aborts the process.
-        uses = [leaf.reshape(-1)[0] == 0 for leaf in jax.tree.leaves(args) if _BEFORE_0_12]
-        return function(*args), uses
-
     with _within("kernel"):
-        return xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")(*args)[0]
+        if not _BEFORE_0_12:
+            return xla_metadata_call(function, **_ONE_KERNEL)(rows, *args)
+        if not small:
+            return function(rows, *args)
+        # An unused argument aborts the process. So each is used, and none can be a constant.
+        kernel = xla_metadata_call(
+            lambda rows, args: function(depending_on(args, rows), *args), **_ONE_KERNEL
+        )
+        return kernel(*lax.optimization_barrier((rows, args)))
 
 
 def by_platform(cpu: Callable[..., T], wide: Callable[..., T], *args: Any, smooth: bool) -> T:

@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from ngjax import counts, info
 from ngjax.arguments import in_range
-from ngjax.compiler import any_lane, overwrite, rarely, select, take, window
+from ngjax.compiler import any_lane, one_kernel, overwrite, rarely, select, take, window
 from ngjax.counts import Counts
 from ngjax.gaussian.linalg import total
 from ngjax.info import Status
@@ -237,7 +237,7 @@ def _blank_reports(learner: Learner, length: int) -> Reports:
 
 
 def _drive(
-    state: State, rows: Rows, stop: Array, reports: Reports, *, wide: bool
+    stop: Array, state: State, rows: Rows, reports: Reports, *, wide: bool
 ) -> tuple[State, Reports, Array]:
     driver = (_WideDriver if wide else _Driver)(state.learner, state.counters, rows, stop)
     progress, reports = driver.run(*state.open(DensePool if wide else BlockedPool), reports)
@@ -254,10 +254,10 @@ def learn_rows(state: State, rows: Rows, *, wide: bool) -> tuple[State, Reports]
     stop = jnp.where(rows.mask, index + 1, 0).max()
     if wide:
         rows = jax.tree.map(lambda c: jnp.concatenate([c, jnp.zeros_like(c[:_STRIDE])]), rows)
-    arguments = (rows, stop, _blank_reports(state.learner, len(rows.mask)))
+    arguments = (stop, state, rows, _blank_reports(state.learner, len(rows.mask)))
     drive = partial(_drive, wide=wide)
     after, reports, count = (
-        drive(state, *arguments) if wide else state.one_kernel(drive, *arguments)
+        drive(*arguments) if wide else one_kernel(drive, *arguments, small=state.is_small)
     )
     prediction, code = jax.tree.map(lambda column: column[:length], reports)
     code = jnp.where(index < stop, code, info.encode(Status.PADDING, count))

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from ngjax.arguments import in_range, precise, receive
-from ngjax.compiler import by_platform, overwrite, repeat, take
+from ngjax.compiler import by_platform, one_kernel, overwrite, repeat, take
 from ngjax.origin import Precise
 from ngjax.state import State, require_single
 from ngjax.units import Pool
@@ -112,18 +112,21 @@ def _all_at_once(state: State, xs: Precise, *, method: str) -> Any:
 
 
 def _row_by_row(state: State, xs: Precise, *, method: str) -> Any:
-    def fill(state: State, xs: Precise, results: Any) -> Any:
+    def fill(rows: Array, state: State, xs: Precise, results: Any) -> Any:
         one_row = _row_function(state, BlockedPool, method)
 
         def step(row: Array, results: Any) -> Any:
             result = one_row(jax.tree.map(lambda part: take(part, row), xs))
             return jax.tree.map(lambda all, one: overwrite(all, (row,), one[None]), results, result)
 
-        return repeat(len(xs.high), step, results)
+        return repeat(rows, step, results)
 
     shapes = jax.eval_shape(partial(_all_at_once, method=method), state, xs)
     blank = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
-    return state.one_kernel(fill, xs, blank) if len(xs.high) else blank
+    rows = len(xs.high)
+    return (
+        one_kernel(fill, jnp.int32(rows), state, xs, blank, small=state.is_small) if rows else blank
+    )
 
 
 def _missing(like: Array) -> float:

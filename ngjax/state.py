@@ -1,10 +1,9 @@
 """A model's state, and how one is made and enlarged."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,6 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from ngjax.compiler import one_kernel
 from ngjax.counts import Counts
 from ngjax.learner import Learner, Memory
 from ngjax.origin import Origin
@@ -20,8 +18,6 @@ from ngjax.settings import Settings
 from ngjax.units import Pool, Unit
 from ngjax.units.layout import Layout
 from ngjax.units.pool import Format
-
-T = TypeVar("T")
 
 MAX_CAPACITY = 65_536
 MAX_COLUMNS = 4_096
@@ -91,10 +87,11 @@ class State:
     def learner(self) -> Learner:
         return self.config.learner(self.input_dim, self.output_dim, self.dtype)
 
-    def one_kernel(self, function: Callable[..., T], *args: Any) -> T:
-        """`function(self, *args)` as one CPU kernel."""
-        small = self.input_dim + self.output_dim <= 48 and self.capacity <= 16_384
-        return one_kernel(function, self, *args, small=small and self.learner.width <= 40)
+    @property
+    def is_small(self) -> bool:
+        """Whether no operation on this model is large enough for XLA to spread over threads."""
+        narrow = self.learner.width <= 40 and self.input_dim + self.output_dim <= 48
+        return narrow and self.capacity <= 16_384
 
     def open(self, pool: type[Pool]) -> tuple[Memory, Origin]:
         format, shared_layout = _layouts(self.learner, self.capacity)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import finished, overwrite, repeat, select, window
+from ngjax.compiler import depending_on, finished, overwrite, repeat, select, window
 from ngjax.units import lanes
 from ngjax.units.layout import Layout
 from ngjax.units.pool import (
@@ -174,8 +174,7 @@ class BlockedPool(Pool):
         return self._fold_chosen(lambda _: jnp.bool_(True), (), self.extent, add, zero)
 
     def after(self, reads: Any) -> Self:
-        nonzero = sum(jnp.int32(read.reshape(-1)[0] != 0) for read in jax.tree.leaves(reads))
-        return replace(self, extent=jnp.maximum(self.extent, -nonzero))
+        return replace(self, extent=depending_on(reads, self.extent))
 
     def get(self, slot: Array) -> Unit:
         block, lane = _place(slot)
@@ -196,7 +195,7 @@ class BlockedPool(Pool):
         blank = jax.tree.map(lambda _: False, unit)
         pool = self._write(slot, *finished(lambda: self._changes(blank, unit)))
         was_free = jnp.int32(self.value(self.active, slot) == 0)
-        live = jnp.maximum(was_free, 1).astype(
+        live = depending_on(was_free, jnp.int32(1)).astype(
             self.active.dtype
         )  # orders the read before the write
         return replace(
