@@ -3,16 +3,16 @@
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.epnn.kernel import factorised, from_sample
+from ngjax.epnn.kernel import from_sample
 from ngjax.epnn.prior import Prior
 from ngjax.epnn.sample import Sample
 from ngjax.gaussian.moments import Moments
 from ngjax.units import ArgMax, Pool
 
 _ESTABLISHED = 10.0
-_WHEN_RIGHT = 3.0
+_WHEN_RIGHT = 5.0
 """A row that was classified rightly must be this much farther out."""
-_WHEN_DRIFTING = 0.6
+_DRIFTING_WRONG, _DRIFTING_RIGHT = 0.75, 2.25
 """A drifting stream would drag one kernel along, and never come back to split it."""
 
 
@@ -24,8 +24,9 @@ def is_novel(distance: Array, weight: Array, right: Array, drifting: Array, prio
     """
     rarity = jnp.log(jnp.maximum(weight / _ESTABLISHED, 1))
     bound = prior.dimension + 2 * jnp.sqrt(prior.dimension * rarity) + 2 * rarity
-    bound = jnp.where(right, _WHEN_RIGHT * bound, bound)
-    return distance > jnp.where(drifting, _WHEN_DRIFTING * bound, bound)
+    steady = jnp.where(right, _WHEN_RIGHT, 1)
+    eager = jnp.where(right, _DRIFTING_RIGHT, _DRIFTING_WRONG)
+    return distance > bound * jnp.where(drifting, eager, steady)
 
 
 def add(units: Pool, x: Array, label: Array, age: Array, prior: Prior) -> Pool:
@@ -33,4 +34,4 @@ def add(units: Pool, x: Array, label: Array, age: Array, prior: Prior) -> Pool:
     sample = Sample(jnp.ones((), x.dtype), Moments(x, jnp.zeros_like(prior.correlation)))
     _, lightest = units.across(lambda kernels: ArgMax(-kernels.weight))
     slot = jnp.where(units.has_room, units.free_slot(), lightest)
-    return units.put(slot, factorised(from_sample(sample, label=label, age=age), prior))
+    return units.put(slot, from_sample(sample, label=label, age=age))

@@ -22,7 +22,7 @@ class Config(Settings):
     """Scales the evidence that a kernel needs to stay apart. More gives a smaller model."""
     forgetting: float = number(0.3, high=1.0)
     """The old weight that a kernel gives up for each row that it learns."""
-    gain_rate: float = number(0.4)
+    gain_rate: float = number(0.3)
     """How fast the decision layer corrects each kernel's gain. At 0 every gain stays neutral."""
 
     def learner(self, input_dim: int, output_dim: int, dtype: np.dtype) -> EPNNLearner:

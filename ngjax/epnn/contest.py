@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ngjax.compiler import finished, select
+from ngjax.epnn import gain
 from ngjax.epnn.kernel import Kernel, activate
 from ngjax.epnn.prior import Prior
 from ngjax.units import ArgMax, Pool
@@ -37,34 +38,33 @@ class Contest(NamedTuple):
 
 
 def hold(units: Pool, x: Array, label: Array, prior: Prior) -> Contest:
-    def first_round(kernels: Kernel) -> tuple[Array, Array, ArgMax, ArgMax]:
+    def first_round(kernels: Kernel) -> tuple[Array, Array, Array, ArgMax, ArgMax]:
         activation, distance = activate(kernels, x, prior)
+        score = activation + gain.across(kernels.gain, x)
         in_class = jnp.where(kernels.label == label, activation, -jnp.inf)
-        return activation, distance, ArgMax(activation + kernels.gain), ArgMax(in_class)
+        return activation, score, distance, ArgMax(score), ArgMax(in_class)
 
-    def second_round(kernels: Kernel, activation: Array, slots: Array) -> tuple[ArgMax, ArgMax]:
+    def second_round(
+        kernels: Kernel, activation: Array, score: Array, slots: Array
+    ) -> tuple[ArgMax, ArgMax]:
         sibling = (kernels.label == label) & (slots != winner_slot)
         unplaced = (kernels.label != label) & (kernels.label != leader.label)
         return (
             ArgMax(jnp.where(sibling, activation, -jnp.inf)),
-            ArgMax(jnp.where(unplaced, activation + kernels.gain, -jnp.inf)),
+            ArgMax(jnp.where(unplaced, score, -jnp.inf)),
         )
 
     def entrant(score: Array, slot: Array) -> Entrant:
         kernel = units.get(slot).kernel
         return Entrant(slot, score, units.value(distances, slot), kernel.weight, kernel.label)
 
-    activations, distances, top, (peak, winner_slot) = units.across(first_round)
+    activations, scores, distances, top, (peak, winner_slot) = units.across(first_round)
     leader = finished(lambda: entrant(*top))
-    (second, runner_up), following = units.across(second_round, activations, units.slots)
+    (second, runner_up), following = units.across(second_round, activations, scores, units.slots)
     right = leader.label == label
-    winner, follower = finished(
-        lambda: (
-            entrant(peak + units.get(winner_slot).kernel.gain, winner_slot),
-            entrant(*following),
-        )
-    )
-    winner = winner._replace(score=jnp.where(right, leader.score, winner.score))
+    own_score = jnp.where(peak > -jnp.inf, units.value(scores, winner_slot), peak)
+    own_score = jnp.where(right, leader.score, own_score)
+    winner, follower = finished(lambda: (entrant(own_score, winner_slot), entrant(*following)))
     share = jax.nn.sigmoid(jnp.where(second > -jnp.inf, second - peak, second))
     return Contest(
         prediction=jnp.where(units.count > 0, leader.label, 0).astype(jnp.int32),

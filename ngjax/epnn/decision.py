@@ -15,14 +15,10 @@ from jax import Array
 from ngjax.epnn.contest import Contest
 from ngjax.epnn.kernel import Kernel
 from ngjax.gaussian.linalg import total
-from ngjax.units import Pool, Unit
 
 _SHARPNESS = (0.02, 4.0)
 _NOISE = (1e-4, 0.5)
 _LONGEST_STEP = 0.2
-_GAIN = (-3.0, 3.0)
-_STEADY = 10.0
-"""The weight past which the steps of a kernel's gain shrink."""
 
 
 class Calibration(NamedTuple):
@@ -86,17 +82,3 @@ def calibrate(
         jnp.clip(noise + (1 - trust - noise) * 3 / (rows + 30), *_NOISE),
     )
     return updated, Verdict(doubt, trust)
-
-
-def correct_gains(units: Pool, contest: Contest, step: Array) -> Pool:
-    """A step down the log loss: move gain from the rival to the winner."""
-
-    def involved(_: Kernel, slots: Array) -> Array:
-        return (slots == contest.winner.slot) | (slots == contest.rival.slot)
-
-    def correct(unit: Unit, slot: Array) -> Unit:
-        signed = jnp.where(slot == contest.winner.slot, step, -step)
-        gain = unit.kernel.gain + signed / jnp.sqrt(1 + unit.kernel.weight / _STEADY)
-        return unit._replace(kernel=unit.kernel._replace(gain=gain.clip(*_GAIN)))
-
-    return units.each(involved, correct, units.slots)

@@ -1,18 +1,21 @@
 """What differs between a full covariance, (N, N), and a diagonal one, (N,)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
+from ngjax.compiler import alone, repeat, take
 from ngjax.gaussian import projection
-from ngjax.gaussian.linalg import Factors, factorise, matvec, total
+from ngjax.gaussian.linalg import Factors, combine_rows, factorise, matvec, total
+
+_WRITTEN_OUT = 32
 
 
 def projection_shape(covariance_shape: tuple[int, ...]) -> tuple[int, ...]:
     if len(covariance_shape) == 1:
-        return (2, covariance_shape[0])
+        return (covariance_shape[0], 2)
     return projection.projection_shape(covariance_shape[0], 0)
 
 
@@ -31,7 +34,7 @@ def whiten(covariance: Array, floor: Array) -> tuple[Array, Array]:
 def pack(whitening: Array, inverse_scales: Array, mean: Array) -> Array:
     """The projection that scales the offset from `mean`, then whitens it."""
     if whitening.ndim == 1:
-        return jnp.stack([mean, whitening * inverse_scales])
+        return jnp.stack([mean, whitening * inverse_scales], axis=1)
     nothing = whitening[:0]
     factors = Factors(whitening * inverse_scales[None, :], nothing, nothing, nothing)
     return projection.make_projection(factors, mean)
@@ -39,23 +42,40 @@ def pack(whitening: Array, inverse_scales: Array, mean: Array) -> Array:
 
 def distance(projections: Any, x: Array, *, diagonal: bool) -> Array:
     """Across kernels: the squared Mahalanobis distance of x."""
-    if diagonal:
-        whitened = (x[:, None] - projections[0]) * projections[1]
-        return projection.bounded(total(whitened**2, axis=0))
-    return projection.project(projections, x)[0]
+    if not diagonal:
+        return projection.project(projections, x)[0]
+
+    def square(column: Array | int) -> Array:
+        mean, inverse_scale = projections[column]
+        return ((take(x, column) - mean) * inverse_scale) ** 2
+
+    return projection.bounded(_over_columns(square, len(x)))
+
+
+def weighted_sum(x: Array, slopes: Any) -> Array:
+    """Across kernels: the dot product of x with each one's slopes."""
+    return _over_columns(lambda column: take(x, column) * slopes[column], len(x))
 
 
 def precision_terms(packed: Array, x: Array, *, diagonal: bool) -> tuple[Array, Array]:
     """For one kernel with precision P and mean m: P (x - m), and the diagonal of P."""
     if diagonal:
-        return (x - packed[0]) * packed[1] * packed[1], packed[1] ** 2
-    n = len(x)
-    if packed.ndim == 2:
-        affine = packed.T
-    else:
-        used = np.arange(n + 1) <= np.arange(1, n + 1)[:, None]
-        places = np.cumsum(used).reshape(used.shape) - 1
-        affine = jnp.where(used, packed.at[places].get(mode="promise_in_bounds"), 0)
-    whitening = affine[:, 1:]
-    whitened = affine[:, 0] + matvec(whitening, x)
-    return total(whitening * whitened[:, None], axis=0), total(whitening**2, axis=0)
+        mean, inverse_scales = packed.T
+        return (x - mean) * inverse_scales * inverse_scales, inverse_scales**2
+    offsets, whitening = projection.unpack(packed, len(x))
+    whitened = offsets + matvec(whitening, x)
+    return combine_rows(whitened, whitening), combine_rows(jnp.ones_like(x), whitening**2)
+
+
+def translate(packed: Array, shift: Array, *, diagonal: bool) -> Array:
+    """The projection of the kernel whose mean is less by `shift`."""
+    if diagonal:
+        return packed - jnp.stack([shift, jnp.zeros_like(shift)], axis=1)
+    offsets, whitening = projection.unpack(packed, len(shift))
+    return projection.pack(offsets + matvec(whitening, shift), whitening)
+
+
+def _over_columns(term: Callable[[Array | int], Array], count: int) -> Array:
+    if count <= _WRITTEN_OUT:
+        return alone(lambda: sum(map(term, range(1, count)), term(0)))
+    return alone(lambda: repeat(count - 1, lambda i, so_far: so_far + term(i + 1), term(0)))

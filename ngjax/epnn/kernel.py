@@ -1,15 +1,16 @@
 """One neuron of the pattern layer: its records, its activation and its M-step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from ngjax.epnn import form
+from ngjax.compiler import overwrite
+from ngjax.epnn import form, gain
+from ngjax.epnn.gain import Gain
 from ngjax.epnn.prior import Prior, shrink
-from ngjax.epnn.sample import Sample, empty_pair
+from ngjax.epnn.sample import Sample, empty_pair, member, zeros
 from ngjax.epnn.stream import HORIZON
 from ngjax.gaussian.linalg import total
 from ngjax.gaussian.moments import Moments, absorb
@@ -26,15 +27,19 @@ class Kernel(NamedTuple):
     log_peak: Array
     """The activation at the centre: log weight less half the log determinant."""
     factorised_weight: Array
-    """The weight when `projection` and `log_peak` were derived."""
+    """The weight when `projection` and `log_peak` were derived: zero if they have yet to be."""
     weight: Array
     label: Array
-    gain: Array
-    """What the decision layer adds to the activation."""
+    gain: Gain
     age: Array
     """Rows of its class from its birth to the last review: negative if it was born since."""
     evidence: Array
     """Working space of a review."""
+
+    @property
+    def log_determinant(self) -> Array:
+        """Of a kernel that has learned nothing since it was factorised."""
+        return 2 * (jnp.log(self.weight) - self.log_peak)
 
 
 class Statistics(NamedTuple):
@@ -44,16 +49,15 @@ class Statistics(NamedTuple):
 
 
 def blank(covariance_shape: tuple[int, ...]) -> Unit:
-    zero, one = np.zeros(()), np.ones(())
-    projection = np.zeros(form.projection_shape(covariance_shape))
-    moments = Moments(np.zeros(covariance_shape[0]), np.zeros(covariance_shape))
+    zero, columns = zeros(), zeros(covariance_shape[0])
+    projection = zeros(*form.projection_shape(covariance_shape))
     return Unit(
-        Kernel(projection, zero, one, one, zero, zero, zero, zero),
-        Statistics(moments, empty_pair(covariance_shape)),
+        Kernel(projection, zero, zero, zero + 1, zero, Gain(zero, columns), zero, zero),
+        Statistics(Moments(columns, zeros(*covariance_shape)), empty_pair(covariance_shape)),
     )
 
 
-def from_sample(sample: Sample, **fields: Array) -> Unit:
+def from_sample(sample: Sample, **fields: Any) -> Unit:
     """A kernel that has yet to be factorised."""
     dtype = sample.weight.dtype
     new = jax.tree.map(lambda a: jnp.asarray(a, dtype), blank(sample.moments.covariance.shape))
@@ -67,18 +71,22 @@ def sample_of(unit: Unit) -> Sample:
     return Sample(unit.kernel.weight, unit.statistics.moments)
 
 
-def factorised(unit: Unit, prior: Prior) -> Unit:
-    whitening, log_determinant = form.whiten(*shrink(sample_of(unit), prior))
-    kernel = unit.kernel._replace(
-        projection=form.pack(whitening, prior.inverse_scales, unit.statistics.moments.mean),
-        log_peak=jnp.log(unit.kernel.weight) - 0.5 * log_determinant,
-        factorised_weight=unit.kernel.weight,
-    )
-    return unit._replace(kernel=kernel)
+def factorise(units: Pool, prior: Prior, *, everything: bool = False) -> Pool:
+    """Bring the stale kernels' projections up to date."""
 
+    def chosen(kernels: Kernel) -> Array:
+        return jnp.bool_(True) if everything else is_stale(kernels)
 
-def factorise_all(units: Pool, prior: Prior) -> Pool:
-    return units.each(lambda _: jnp.bool_(True), lambda unit: factorised(unit, prior))
+    def derive(unit: Unit) -> Unit:
+        whitening, log_determinant = form.whiten(*shrink(sample_of(unit), prior))
+        kernel = unit.kernel._replace(
+            projection=form.pack(whitening, prior.inverse_scales, unit.statistics.moments.mean),
+            log_peak=jnp.log(unit.kernel.weight) - 0.5 * log_determinant,
+            factorised_weight=unit.kernel.weight,
+        )
+        return unit._replace(kernel=kernel)
+
+    return units.each(chosen, derive)
 
 
 def is_stale(kernels: Kernel) -> Array:
@@ -87,9 +95,22 @@ def is_stale(kernels: Kernel) -> Array:
 
 def activate(kernels: Kernel, x: Array, prior: Prior) -> tuple[Array, Array]:
     """The log of weight times Student-t density, less a shared constant; and the distance."""
-    distance = form.distance(kernels.projection, x, diagonal=prior.correlation.ndim == 1)
+    distance = form.distance(kernels.projection, x, diagonal=prior.diagonal)
     power = 0.5 * (prior.freedom + prior.dimension)
     return kernels.log_peak - power * jnp.log(1 + distance * (1 / prior.freedom)), distance
+
+
+def score(kernels: Kernel, x: Array, prior: Prior) -> Array:
+    """The activation as the decision layer receives it."""
+    return activate(kernels, x, prior)[0] + gain.across(kernels.gain, x)
+
+
+def derivatives(kernel: Kernel, x: Array, distance: Array, prior: Prior) -> tuple[Array, Array]:
+    """Of one kernel's activation: in its mean, and (doubled) in each column's smoothing."""
+    pull, precision = form.precision_terms(kernel.projection, x, diagonal=prior.diagonal)
+    scales = jnp.where(prior.inverse_scales > 0, 1 / prior.inverse_scales, 0)
+    tail = (prior.freedom + prior.dimension) / (prior.freedom + distance)
+    return tail * pull, tail * (pull * scales) ** 2 - precision * scales * scales
 
 
 def log_normaliser(prior: Prior) -> Array:
@@ -103,32 +124,46 @@ def log_normaliser(prior: Prior) -> Array:
     )
 
 
-def learn(unit: Unit, x: Array, responsibility: Array, forgetting: Array) -> Unit:
-    """The M-step. The weight approaches `HORIZON` and goes no further."""
-    weight = unit.kernel.weight
+def learn(unit: Unit, x: Array, responsibility: Array, forgetting: Array, drifting: Array) -> Unit:
+    """The M-step. The weight approaches `HORIZON` and goes no further.
+
+    A drifting stream never returns to the rows that a kernel forgets, so then it forgets none.
+    Its gain fades instead, since that was fitted to where the kernel used to be.
+    """
+    weight, forgetting = unit.kernel.weight, jnp.where(drifting, 0, forgetting)
     lost = forgetting * weight / (weight + _YOUNG) + (1 - forgetting) * weight / HORIZON
     weight += responsibility * (1 - lost)
-    moments = absorb(unit.statistics.moments, x, responsibility / weight)
-    return Unit(unit.kernel._replace(weight=weight), unit.statistics._replace(moments=moments))
+    share = responsibility / weight
+    kept = jnp.where(drifting, (1 - share) ** 2, 1)
+    faded = Gain(kept * unit.kernel.gain.offset, kept * unit.kernel.gain.slopes)
+    return Unit(
+        unit.kernel._replace(weight=weight, gain=faded),
+        unit.statistics._replace(moments=absorb(unit.statistics.moments, x, share)),
+    )
 
 
 def learn_halves(halves: Sample, x: Array, weight: Array, prior: Prior) -> Sample:
     """A step of online 2-means: the row goes to an empty half, or else to the nearer one."""
     first, second = halves.moments.mean * prior.inverse_scales[None, :]
     beyond = total((x * prior.inverse_scales - 0.5 * (first + second)) * (second - first)) > 0
-    to_second = (halves.weight[0] > 0) & ((halves.weight[1] == 0) | beyond)
-    gains = jnp.where(jnp.stack([~to_second, to_second]), weight, 0)
-    weights = halves.weight + gains
-    shares = gains / jnp.where(weights > 0, weights, 1)
-    moments = jax.vmap(absorb, (0, None, 0))(halves.moments, x, shares)
+    side = jnp.int32((halves.weight[0] > 0) & ((halves.weight[1] == 0) | beyond))
+    half = member(halves, side)
+    grown = half.weight + weight
+    half = Sample(grown, absorb(half.moments, x, weight / jnp.where(grown > 0, grown, 1)))
+    halves = jax.tree.map(lambda both, one: overwrite(both, (side,), one[None]), halves, half)
     # Both halves fade together, which keeps their proportions.
-    return Sample(weights * jnp.minimum(1, HORIZON / (weights[0] + weights[1])), moments)
+    return halves._replace(weight=halves.weight * jnp.minimum(1, HORIZON / total(halves.weight)))
 
 
-def translate(unit: Unit, shift: Array) -> Unit:
-    moments, halves = unit.statistics
+def translate(unit: Unit, shift: Array, prior: Prior) -> Unit:
+    kernel, (moments, halves) = unit
     half_moments = halves.moments._replace(mean=halves.moments.mean - shift[None, :])
-    statistics = Statistics(
-        moments._replace(mean=moments.mean - shift), halves._replace(moments=half_moments)
+    return Unit(
+        kernel._replace(
+            projection=form.translate(kernel.projection, shift, diagonal=prior.diagonal),
+            gain=gain.translate(kernel.gain, shift),
+        ),
+        Statistics(
+            moments._replace(mean=moments.mean - shift), halves._replace(moments=half_moments)
+        ),
     )
-    return unit._replace(statistics=statistics)

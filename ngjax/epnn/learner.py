@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ngjax.compiler import select, take, when
-from ngjax.epnn import add, decision, kernel, prior, smoothing, stream
+from ngjax.compiler import finished, rarely, select, take, when
+from ngjax.epnn import add, decision, gain, kernel, prior, smoothing, stream
 from ngjax.epnn.contest import Contest, Entrant, hold
 from ngjax.epnn.evidence import Judge
 from ngjax.epnn.kernel import Kernel, activate
 from ngjax.epnn.merge import merge
 from ngjax.epnn.prune import prune
+from ngjax.epnn.sample import zeros
 from ngjax.epnn.split import split
 from ngjax.gaussian.linalg import total
 from ngjax.gaussian.mixture import blend
@@ -56,18 +57,18 @@ class EPNNLearner(Learner):
             prior.blank(self._covariance_shape),
             decision.blank(),
             smoothing.blank(self.input_dim),
-            num_known=np.zeros(()),
-            wait=np.array(2.0),
+            num_known=zeros(),
+            wait=zeros() + 2,
         )
 
     def predict(self, memory: Memory, x: Array) -> Array:
         units, shared = memory
-        _, slot = units.across(lambda k: ArgMax(activate(k, x, shared.prior)[0] + k.gain))
+        _, slot = units.across(lambda k: ArgMax(kernel.score(k, x, shared.prior)))
         return jnp.where(units.count > 0, units.get(slot).kernel.label, 0).astype(jnp.int32)
 
     def probabilities(self, memory: Memory, x: Array) -> Array:
         def score(kernels: Kernel) -> Max:
-            scores = activate(kernels, x, memory.shared.prior)[0] + kernels.gain
+            scores = kernel.score(kernels, x, memory.shared.prior)
             return Max(decision.by_class(kernels, scores, self.output_dim, -jnp.inf))
 
         return decision.probabilities(memory.units.across(score), memory.shared.calibration)
@@ -108,15 +109,20 @@ class EPNNLearner(Learner):
 
         units = units.after((contest, adds)).learning_if(~run.idle)
         units, shared = self._correct(Memory(units, shared), row.x, contest, drifting)
-        units = self._maximise(units.learning_if(~adds), row.x, contest, shared.prior)
+        units = self._maximise(units.learning_if(~adds), row.x, contest, shared.prior, drifting)
         shared = select(run.idle, before, shared)._replace(run=run)
+        taught = (units.get(slot).kernel for slot in (winner.slot, contest.runner_up))
+        stale = finished(lambda: jnp.logical_or(*map(kernel.is_stale, taught))) & ~run.idle
         review = full | (shared.wait <= 0)
-        return Memory(units, shared), Outcome(contest.prediction, (), adds, review, full)
+        return Memory(units, shared), Outcome(contest.prediction, adds, adds | stale, review, full)
 
-    def restructure(self, memory: Memory, row: Row, request: Any) -> tuple[Memory, Changes]:
-        age = -take(memory.shared.classes.arrivals, row.y)
-        units = add.add(memory.units, row.x, self.number(row.y), age, memory.shared.prior)
-        return memory._replace(units=units), Changes(produced=1, deleted=~memory.units.has_room)
+    def restructure(self, memory: Memory, row: Row, request: Array) -> tuple[Memory, Changes]:
+        """Add a kernel if that was the request, and factorise whichever are stale."""
+        units, shared = memory
+        label, age = self.number(row.y), -take(shared.classes.arrivals, row.y)
+        changes = Changes(produced=request, deleted=request & ~units.has_room)
+        units = rarely(request, lambda u: add.add(u, row.x, label, age, shared.prior), units)
+        return Memory(kernel.factorise(units, shared.prior), shared), changes
 
     def review(self, memory: Memory) -> tuple[Memory, Changes]:
         """Prune, merge and split under a fresh prior. A slot stays free for the next row."""
@@ -131,7 +137,8 @@ class EPNNLearner(Learner):
         capacity = units.format.capacity
         limit = jnp.where(units.has_room, capacity - 1, int(_ROOM_KEPT * capacity))
         settled = (shared.stream.rows > _FIRST_ROWS) | ~units.has_room
-        merged = merge(units.after((weights, say)), judge, limit, settled)
+        units = kernel.factorise(units.after((weights, say)), fresh, everything=True)
+        merged = merge(units, judge, limit, settled)
         divided = split(merged, judge, limit)
         changes = Changes(
             deleted=memory.units.count - units.count,
@@ -145,16 +152,18 @@ class EPNNLearner(Learner):
             ),
             num_known=total((weights > 0).astype(self.dtype)),
         )
-        return Memory(kernel.factorise_all(divided, fresh), shared), changes
+        return Memory(kernel.factorise(divided, fresh), shared), changes
 
     def translate(self, memory: Memory, shift: Array) -> Memory:
         units, shared = memory
-        units = units.each(lambda _: jnp.bool_(True), lambda unit: kernel.translate(unit, shift))
+        units = units.each(
+            lambda _: jnp.bool_(True), lambda unit: kernel.translate(unit, shift, shared.prior)
+        )
         shared = shared._replace(
             stream=stream.translate(shared.stream, shift),
             run=shared.run._replace(x=shared.run.x - shift),
         )
-        return Memory(kernel.factorise_all(units, shared.prior), shared)
+        return Memory(units, shared)
 
     @property
     def _covariance_shape(self) -> tuple[int, ...]:
@@ -170,18 +179,30 @@ class EPNNLearner(Learner):
         fair = jnp.isfinite(winner.score - rival.score) & shared.classes.is_current(rival.label)
         instructive = fair & ~drifting & (doubt > _LEAST_DOUBT)
 
-        def slope(entrant: Entrant) -> Array:
-            projection = units.get(entrant.slot).kernel.projection
-            return smoothing.slope(projection, entrant.distance, x, shared.prior)
+        def derivatives(entrant: Entrant) -> tuple[Array, Array]:
+            return kernel.derivatives(
+                units.get(entrant.slot).kernel, x, entrant.distance, shared.prior
+            )
 
-        def cast(votes: smoothing.Votes) -> smoothing.Votes:
-            return smoothing.cast(votes, trust * doubt * (slope(winner) - slope(rival)))
+        def consult(lesson: tuple[smoothing.Votes, Array, Array]) -> Any:
+            (own_pull, own), (rival_pull, other) = map(derivatives, (winner, rival))
+            return smoothing.cast(lesson[0], trust * doubt * (own - other)), own_pull, rival_pull
 
-        votes = when(instructive, cast, shared.votes)
-        corrected = decision.correct_gains(
-            units.after(votes).learning_if(instructive),
-            contest,
-            self.config.gain_rate * trust * doubt,
+        def correct(unit: Unit, slot: Array) -> Unit:
+            """Gain moves from the rival to the winner."""
+            step = self.config.gain_rate * trust * doubt
+            step, pull = select(slot == winner.slot, (step, pulls[0]), (-step, pulls[1]))
+            mean, weight = unit.statistics.moments.mean, unit.kernel.weight
+            new = gain.correct(
+                unit.kernel.gain, step, x, pull, mean, weight, shared.prior.dimension
+            )
+            return unit._replace(kernel=unit.kernel._replace(gain=new))
+
+        votes, *pulls = when(instructive, consult, (shared.votes, x, x))
+        corrected = (
+            units.after(votes)
+            .learning_if(instructive)
+            .each(lambda _, s: (s == winner.slot) | (s == rival.slot), correct, units.slots)
         )
         calibration = select(fair, calibration, shared.calibration)
         return Memory(
@@ -189,7 +210,9 @@ class EPNNLearner(Learner):
             shared._replace(calibration=calibration, votes=votes),
         )
 
-    def _maximise(self, units: Pool, x: Array, contest: Contest, shape: prior.Prior) -> Pool:
+    def _maximise(
+        self, units: Pool, x: Array, contest: Contest, shape: prior.Prior, drifting: Array
+    ) -> Pool:
         """The M-step, on the one or two kernels that are responsible for the row."""
 
         def responsible(_: Kernel, slots: Array) -> Array:
@@ -199,12 +222,11 @@ class EPNNLearner(Learner):
         def learn(unit: Unit, slot: Array) -> Unit:
             won = slot == contest.winner.slot
             share = jnp.where(won, 1 - contest.runner_up_share, contest.runner_up_share)
-            unit = kernel.learn(unit, x, share, self.config.forgetting)
+            unit = kernel.learn(unit, x, share, self.config.forgetting, drifting)
             halves = kernel.learn_halves(unit.statistics.halves, x, jnp.where(won, share, 0), shape)
             return unit._replace(statistics=unit.statistics._replace(halves=halves))
 
-        units = units.each(responsible, learn, units.slots)
-        return units.each(kernel.is_stale, lambda unit: kernel.factorised(unit, shape))
+        return units.each(responsible, learn, units.slots)
 
 
 def _begin_period(shared: Shared) -> Shared:

@@ -1,12 +1,13 @@
 """Merge: two kernels of a class become one unless the evidence keeps them apart."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import select
+from ngjax.compiler import finished, rarely, select
 from ngjax.epnn.evidence import Judge
-from ngjax.epnn.kernel import Kernel, Statistics, sample_of
-from ngjax.epnn.sample import Sample, pair_of, pooled
+from ngjax.epnn.kernel import Kernel, from_sample, sample_of
+from ngjax.epnn.sample import pair_of, pooled
 from ngjax.epnn.stream import HORIZON
 from ngjax.gaussian.linalg import total
 from ngjax.gaussian.projection import bounded
@@ -14,10 +15,10 @@ from ngjax.units import ArgMax, Pool, Unit
 
 _UNTESTED, _SETTLED = -1.0, 1e30
 """Marks in a kernel's `evidence`, either side of that of any pair that stays apart."""
-_PULL = 6.0
+_PULL = 8.0
 """How much a heavy kernel is preferred as a partner, in squared distance per log weight."""
-_SLIGHT = 0.2
-"""A partner this much lighter leaves a kernel's halves as they are."""
+_SLIGHT = 1 / 6
+"""A partner with less than this share of the union leaves a kernel's halves as they are."""
 
 
 def merge(units: Pool, judge: Judge, limit: Array, enabled: Array) -> Pool:
@@ -35,52 +36,69 @@ def merge(units: Pool, judge: Judge, limit: Array, enabled: Array) -> Pool:
         units, evidence, slot = carry
         return next_kernel(_test(units, slot, judge, forced=evidence != _UNTESTED))
 
-    units, _ = units.rewrite(lambda k: (k._replace(evidence=jnp.full_like(k.gain, _UNTESTED)), ()))
+    units, _ = units.rewrite(
+        lambda k: (k._replace(evidence=jnp.full_like(k.weight, _UNTESTED)), ())
+    )
     return lax.while_loop(unfinished, visit, next_kernel(units))[0]
 
 
 def _test(units: Pool, slot: Array, judge: Judge, forced: Array) -> Pool:
-    one = units.get(slot)
+    partner, paired = _neighbour(units, slot, judge.prior.inverse_scales)
 
-    def closeness(other: Unit, _: Array) -> Array:
-        offset = other.statistics.moments.mean - one.statistics.moments.mean
-        distance = bounded(total((offset * judge.prior.inverse_scales) ** 2))
-        return _PULL * jnp.log(other.kernel.weight) - distance
+    def weigh() -> tuple[Array, Array]:
+        one, other = units.get(slot), units.get(partner)
+        union = judge.log_determinant(pooled(sample_of(one), sample_of(other)))
+        weights = jnp.stack([one.kernel.weight, other.kernel.weight])
+        three = jnp.stack([one.kernel.log_determinant, other.kernel.log_determinant, union])
+        return judge.separation(weights, three, one.kernel.label, total(weights)), union
+
+    def note(unit: Unit, _: Array) -> Unit:
+        mark = jnp.where(paired & (evidence < _SETTLED), evidence.clip(0), _SETTLED)
+        return unit._replace(kernel=unit.kernel._replace(evidence=mark))
+
+    def join(units: Pool) -> Pool:
+        union = finished(lambda: _union(units.get(slot), units.get(partner), log_determinant))
+        # The lower slot survives, which keeps the live kernels together.
+        units = units.put(jnp.minimum(slot, partner), union)
+        return units.remove_slot(jnp.maximum(slot, partner))
+
+    evidence, log_determinant = finished(weigh)
+    units = units.each(lambda _, slots: slots == slot, note, units.slots)
+    return rarely(paired & (forced | (evidence < 0)), join, units)
+
+
+def _neighbour(units: Pool, slot: Array, inverse_scales: Array) -> tuple[Array, Array]:
+    """The slot of the likeliest partner, and whether the kernel's class has one at all."""
+    label, mean = finished(lambda: (units.get(slot).kernel.label, _mean(units.get(slot))))
 
     def is_sibling(kernels: Kernel, slots: Array) -> Array:
-        return (kernels.label == one.kernel.label) & (slots != slot)
+        return (kernels.label == label) & (slots != slot)
+
+    def closeness(other: Unit, _: Array) -> Array:
+        distance = bounded(total(((_mean(other) - mean) * inverse_scales) ** 2))
+        return _PULL * jnp.log(other.kernel.weight) - distance
 
     nearest, partner = units.best(is_sibling, closeness, units.slots)
-    other = units.get(partner)
-    pair = pair_of(sample_of(one), sample_of(other))
-    evidence = judge.separation(pair, one.kernel.label, total(pair.weight))
-    paired = nearest > -jnp.inf
-    merges = paired & (forced | (evidence < 0))
-    # The lower slot survives, which keeps the live kernels together.
-    kept, freed = jnp.minimum(slot, partner), jnp.maximum(slot, partner)
-    units = units.each(
-        lambda _, slots: merges & (slots == kept),
-        lambda unit, _: _union(unit, one, other, pair),
-        units.slots,
-    )
-    mark = jnp.where(paired & (evidence < _SETTLED), evidence, _SETTLED)
-
-    def note(kernels: Kernel, slots: Array) -> tuple[Kernel, tuple[()]]:
-        noted = jnp.where(~merges & (slots == slot), mark, kernels.evidence)
-        return kernels._replace(evidence=noted), ()
-
-    units, _ = units.rewrite(note, units.slots)
-    return units.remove(lambda _, slots: merges & (slots == freed), units.slots)
+    return partner, nearest > -jnp.inf
 
 
-def _union(survivor: Unit, one: Unit, other: Unit, pair: Sample) -> Unit:
+def _mean(unit: Unit) -> Array:
+    return unit.statistics.moments.mean
+
+
+def _union(one: Unit, other: Unit, log_determinant: Array) -> Unit:
     """Two kernels of like weight become the halves of their union, so a split can undo it."""
-    whole, (first, second) = pooled(pair), pair.weight
-    heavier = select(first >= second, one.statistics.halves, other.statistics.halves)
-    alike = jnp.minimum(first, second) > _SLIGHT * jnp.maximum(first, second)
-    kernel = survivor.kernel._replace(
-        weight=jnp.minimum(whole.weight, HORIZON),
-        gain=(first * one.kernel.gain + second * other.kernel.gain) / whole.weight,
+    first, second = sample_of(one), sample_of(other)
+    whole = pooled(first, second)
+    share, weight = second.weight / whole.weight, jnp.minimum(whole.weight, HORIZON)
+    union = from_sample(
+        whole._replace(weight=weight),
+        label=one.kernel.label,
+        log_peak=jnp.log(weight) - 0.5 * log_determinant,
+        gain=jax.tree.map(lambda a, b: a + share * (b - a), one.kernel.gain, other.kernel.gain),
         evidence=jnp.where(other.kernel.evidence == _UNTESTED, other.kernel.evidence, _SETTLED),
     )
-    return Unit(kernel, Statistics(whole.moments, select(alike, pair, heavier)))
+    alike = jnp.minimum(share, 1 - share) > _SLIGHT
+    heavier = select(share <= 0.5, one.statistics.halves, other.statistics.halves)
+    halves = select(alike, pair_of(first, second), heavier)
+    return union._replace(statistics=union.statistics._replace(halves=halves))

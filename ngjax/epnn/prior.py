@@ -6,17 +6,16 @@ It changes only at a review, where every kernel is factorised again, so all shar
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from ngjax.epnn.sample import Sample
+from ngjax.epnn.sample import Sample, zeros
 from ngjax.gaussian.linalg import diagonal_matrix, total
 from ngjax.gaussian.moments import Moments
 
-FIRST_SMOOTHING = 0.01
+_FIRST_SMOOTHING = 0.01
 _GUESS, _GUESS_ROWS = 0.1, 2.0
 """Before any kernel has two rows, a kernel is taken to hold this share of a column's variance."""
-_WIDEST, _NARROWEST = 3.0, 1e-4
+_WIDEST, _NARROWEST = 1.5, 1e-4
 """Bounds on the variance that a kernel contributes, in units of its column's."""
 _LOUDEST = 100.0
 """A kernel's say in the average approaches this many rows."""
@@ -35,6 +34,10 @@ class Prior(NamedTuple):
     """The number of columns that vary. The others are ignored."""
 
     @property
+    def diagonal(self) -> bool:
+        return self.correlation.ndim == 1
+
+    @property
     def rows(self) -> Array:
         """The prior's weight in a kernel's covariance (nu)."""
         return 4 + self.dimension / 4
@@ -46,8 +49,8 @@ class Prior(NamedTuple):
 
 
 def blank(covariance_shape: tuple[int, ...]) -> Prior:
-    columns = np.zeros(covariance_shape[0])
-    return Prior(columns, np.zeros(covariance_shape), columns + FIRST_SMOOTHING, np.zeros(()))
+    columns = zeros(covariance_shape[0])
+    return Prior(columns, zeros(*covariance_shape), columns + _FIRST_SMOOTHING, zeros())
 
 
 def inverse_root(variances: Array) -> Array:

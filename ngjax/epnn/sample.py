@@ -1,12 +1,13 @@
 """A set of rows, kept as its weight and moments."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ngjax.compiler import take
 from ngjax.gaussian.moments import Moments, combine
 
 
@@ -17,20 +18,23 @@ class Sample(NamedTuple):
     moments: Moments
 
 
+def zeros(*shape: int) -> Any:
+    """A blank field, which stays a NumPy array until a state is made of it."""
+    return np.zeros(shape)
+
+
 def empty_pair(covariance_shape: tuple[int, ...]) -> Sample:
-    means = np.zeros((2, covariance_shape[0]))
-    return Sample(np.zeros(2), Moments(means, np.zeros((2, *covariance_shape))))
+    return Sample(zeros(2), Moments(zeros(2, covariance_shape[0]), zeros(2, *covariance_shape)))
 
 
 def pair_of(first: Sample, second: Sample) -> Sample:
     return jax.tree.map(lambda a, b: jnp.stack([a, b]), first, second)
 
 
-def member(pair: Sample, index: int) -> Sample:
-    return jax.tree.map(lambda array: array[index], pair)
+def member(pair: Sample, index: Array | int) -> Sample:
+    return jax.tree.map(lambda array: take(array, index), pair)
 
 
-def pooled(pair: Sample) -> Sample:
-    first, second = member(pair, 0), member(pair, 1)
+def pooled(first: Sample, second: Sample) -> Sample:
     weight = first.weight + second.weight
     return Sample(weight, combine(first.moments, second.moments, second.weight / weight))

@@ -7,11 +7,10 @@ column's smoothing by the significance of the vote, not by its size, which depen
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from ngjax.epnn import form
-from ngjax.epnn.prior import Prior, inverse_root
+from ngjax.epnn.prior import inverse_root
+from ngjax.epnn.sample import zeros
 
 _RATE, _LONGEST_STEP = 0.4, 1.5
 _BOUNDS = (0.001, 0.5)
@@ -23,15 +22,7 @@ class Votes(NamedTuple):
 
 
 def blank(input_dim: int) -> Votes:
-    return Votes(np.zeros(input_dim), np.zeros(input_dim))
-
-
-def slope(projection: Array, distance: Array, x: Array, prior: Prior) -> Array:
-    """Twice the derivative of one kernel's activation in each column's smoothing."""
-    pull, precision = form.precision_terms(projection, x, diagonal=prior.correlation.ndim == 1)
-    scales = jnp.where(prior.inverse_scales > 0, 1 / prior.inverse_scales, 0)
-    tail = (prior.freedom + prior.dimension) / (prior.freedom + distance)
-    return tail * (pull * scales) ** 2 - precision * scales * scales
+    return Votes(zeros(input_dim), zeros(input_dim))
 
 
 def cast(votes: Votes, vote: Array) -> Votes:

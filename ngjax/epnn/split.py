@@ -3,41 +3,56 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import finished
+from ngjax.compiler import finished, repeat, when
 from ngjax.epnn.evidence import Judge
-from ngjax.epnn.kernel import Kernel, from_sample
-from ngjax.epnn.sample import member
+from ngjax.epnn.kernel import from_sample
+from ngjax.epnn.sample import Sample, member
+from ngjax.gaussian.linalg import total
+from ngjax.gaussian.moments import combine
 from ngjax.units import ArgMax, Pool, Unit
 
-_LEAST_TOGETHER, _LEAST_EACH = 16.0, 2.0
+_LEAST_ROWS, _LEAST_PER_COLUMN, _LEAST_EACH = 16.0, 2.0, 2.0
+"""Halves with fewer rows are not worth the test."""
 
 
 def split(units: Pool, judge: Judge, limit: Array) -> Pool:
     """Split the kernels with the most evidence first, up to `limit` kernels."""
 
-    def weigh(unit: Unit) -> Unit:
-        kernel, halves = unit.kernel, unit.statistics.halves
-        first, second = halves.weight
-        ripe = (first + second >= _LEAST_TOGETHER) & (jnp.minimum(first, second) >= _LEAST_EACH)
-        evidence = jnp.where(ripe, judge.separation(halves, kernel.label, kernel.weight), 0)
-        return unit._replace(kernel=kernel._replace(evidence=evidence))
+    def evidence(unit: Unit) -> Array:
+        first, second = (member(unit.statistics.halves, side) for side in (0, 1))
 
-    def might_be_ripe(kernels: Kernel) -> Array:
-        return kernels.weight >= _LEAST_TOGETHER / 2
+        def log_determinant(share: Array) -> Array:
+            weight = first.weight * (share < 1) + second.weight * (share > 0)
+            moments = combine(first.moments, second.moments, share)
+            return judge.log_determinant(Sample(weight, moments))
+
+        # Shares of 0 and 1 give each half alone, so one loop factorises all three.
+        weights = unit.statistics.halves.weight
+        shares = jnp.stack([0 * first.weight, 0 * first.weight + 1, second.weight / total(weights)])
+        three = lax.map(log_determinant, shares)
+        return judge.separation(weights, three, unit.kernel.label, unit.kernel.weight)
+
+    def weigh(unit: Unit) -> Unit:
+        first, second = unit.statistics.halves.weight
+        enough = _LEAST_ROWS + _LEAST_PER_COLUMN * judge.prior.dimension
+        ripe = (first + second >= enough) & (jnp.minimum(first, second) >= _LEAST_EACH)
+        found = when(ripe, lambda _: evidence(unit), jnp.zeros_like(first))
+        return unit._replace(kernel=unit.kernel._replace(evidence=found))
 
     def strongest(units: Pool) -> tuple[Pool, Array, Array]:
-        return units, *units.across(
-            lambda kernels: ArgMax(jnp.where(might_be_ripe(kernels), kernels.evidence, 0))
-        )
+        found, slot = units.across(lambda kernels: ArgMax(kernels.evidence))
+        return units, found, slot
 
     def divide(carry: tuple[Pool, Array, Array]) -> tuple[Pool, Array, Array]:
         units, _, slot = carry
         kernel, (_, halves) = finished(lambda: units.get(slot))
-        halves = halves._replace(weight=halves.weight * kernel.weight / sum(halves.weight))
-        first, second = (
-            from_sample(member(halves, i), label=kernel.label, gain=kernel.gain) for i in (0, 1)
-        )
-        return strongest(units.put(slot, first).add(second))
+        halves = halves._replace(weight=halves.weight * kernel.weight / total(halves.weight))
 
-    start = strongest(units.each(might_be_ripe, weigh))
+        def place(side: Array, units: Pool) -> Pool:
+            child = from_sample(member(halves, side), label=kernel.label, gain=kernel.gain)
+            return units.put(jnp.where(side == 0, slot, units.free_slot()), child)
+
+        return strongest(repeat(2, place, units))
+
+    start = strongest(units.each(lambda _: jnp.bool_(True), weigh))
     return lax.while_loop(lambda c: (c[1] > 0) & (c[0].count < limit), divide, start)[0]

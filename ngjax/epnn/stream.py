@@ -3,20 +3,20 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from ngjax.compiler import take
+from ngjax.epnn.sample import zeros
 from ngjax.gaussian.linalg import total
 from ngjax.gaussian.moments import Moments, absorb
 
 HORIZON = 100_000.0
 """No average is over more rows than this, so float32 never stops counting."""
-_WILD = 8.0
+_WILD = 4.0
 """Standard deviations at which a value is clipped, once a column has `_SETTLED` rows."""
 _SETTLED = 8
 _TREND_ROWS = 64
-_DRIFT = 0.6
+_DRIFT = 0.5
 """In standard deviations. By chance a trend has a spread of 0.09."""
 _REPEATS = 32
 _ABSENT = 6.0
@@ -73,7 +73,7 @@ class Classes(NamedTuple):
 
 
 def blank(input_dim: int, num_classes: int) -> tuple[Stream, Run, Classes]:
-    zero, columns, classes = np.zeros(()), np.zeros(input_dim), np.zeros(num_classes)
+    zero, columns, classes = zeros(), zeros(input_dim), zeros(num_classes)
     return (
         Stream(zero, columns, columns, Moments(columns, columns), columns),
         Run(columns, zero, zero),
