@@ -1,6 +1,7 @@
 """Pictures of a model and of its learning. Each draws on `ax`, or a new figure, and returns it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -37,8 +38,8 @@ def learning_curve(
 ) -> Axes:
     """The error of the predictions made before each row was learned: one line for each target."""
     ax = _over_rows(ax, "error rate" if history.classifies else "RMSE")
-    step = max(1, len(history.ends) // _CURVE_POINTS)
-    spans = [slice(start, start + step) for start in range(0, len(history.ends), step)]
+    edges = np.unique(np.linspace(0, len(history.ends), _CURVE_POINTS + 1).astype(int))
+    spans = [slice(*pair) for pair in pairwise(edges)]
     errors = np.array([history.error(span) for span in spans])
     lines = ax.plot([history.ends[span][-1] for span in spans], errors)
     if not history.classifies and np.any(errors > 0):

@@ -11,6 +11,10 @@ import pytest
 
 from ngjax.cli import main
 
+ROOT = Path(__file__).parent.parent
+# With as many devices as this process, a child finds its programs in the compilation cache.
+CHILD_ENVIRONMENT = {"PYTHONPATH": str(ROOT), "JAX_NUM_CPU_DEVICES": "2"}
+
 
 class Result(NamedTuple):
     status: int
@@ -30,7 +34,7 @@ class Result(NamedTuple):
     def refused(self, *causes):
         assert self.status != 0
         for cause in causes:
-            assert cause in self.errors
+            assert cause in self.errors, self.errors
         return True
 
 

@@ -10,7 +10,8 @@ from river import base
 
 import ngjax
 from ngjax import epnn, ngnet
-from ngjax.adapters.shared import require_answered, require_learned, summing_to_one, with_room_for
+from ngjax.adapters.shared import require_answered, require_learned, summing_to_one
+from ngjax.padding import with_room_for
 
 __all__ = ["EPNNClassifier", "NGnetRegressor"]
 

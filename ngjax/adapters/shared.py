@@ -1,20 +1,8 @@
-"""What both libraries' estimators need from a model."""
+"""Turning a model's answers into what both libraries expect."""
 
 import numpy as np
 
-from ngjax import epnn
 from ngjax.info import Info, Status
-from ngjax.state import State, grow
-
-_FEWEST_CLASSES = 8
-
-
-def with_room_for(state: State, classes: int) -> State:
-    """A classifier that takes this many labels. Each new bound compiles, so bounds double."""
-    bound = max(_FEWEST_CLASSES, 1 << (classes - 1).bit_length())
-    if bound > state.output_dim:
-        state = epnn.grow_classes(state, bound)
-    return grow(state, 2 * bound) if classes > state.capacity else state
 
 
 def require_learned(info: Info) -> None:

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import ngjax
 from ngjax import epnn, ngnet
-from ngjax.adapters.shared import require_answered, require_learned, summing_to_one, with_room_for
-from ngjax.padding import padded
+from ngjax.adapters.shared import require_answered, require_learned, summing_to_one
+from ngjax.padding import padded, with_room_for
 
 __all__ = ["EPNNClassifier", "NGnetRegressor"]
 

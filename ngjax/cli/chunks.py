@@ -94,12 +94,13 @@ class Chunks:
         if unreadable:
             row, name = min(unreadable)
             [column] = self.cells.table.positions([name])
-            message = self.cells.why_unreadable(column, start + row, name in self.schema.dates)
+            remedy = "if it marks a gap, pass it to --missing, or pass --skip-unreadable"
             if self.learning and not np.isfinite(_floats(arrays[names.index(name)])).any():
-                is_target = name in self.schema.targets
-                remedy = "pass --classify" if is_target else f"pass --ignore {quoted(name)}"
-                message += f". If the column is not numeric, {remedy}"
-            raise UsageError(message)
+                remedy = f"to leave the column out, pass --ignore {quoted(name)}"
+                if name in self.schema.targets:
+                    remedy = "if the column holds classes, pass --classify"
+            is_date = name in self.schema.dates
+            raise UsageError(self.cells.why_unreadable(column, start + row, is_date, remedy))
         return np.stack([_floats(array) for array in arrays], axis=1)
 
 

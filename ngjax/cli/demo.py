@@ -22,13 +22,14 @@ def run(options: Namespace) -> None:
     xs, ys = streams.balanced(jax.random.key(options.seed), options.rows, NOISE)
     empty = ngnet.init(2, 1, config=ngnet.Config.paper() if options.paper else ngnet.Config())
 
-    def timed(rows: int) -> tuple[ngjax.State, ngjax.Info, float]:
-        mask, began = np.arange(options.rows) < rows, time.perf_counter()
-        state, info = jax.block_until_ready(ngjax.replay(empty, xs, ys, mask))
+    def timed() -> tuple[ngjax.State, ngjax.Info, float]:
+        began = time.perf_counter()
+        state, info = jax.block_until_ready(ngjax.replay(empty, xs, ys))
         return state, info, time.perf_counter() - began
 
-    compiling = timed(0)[-1]
-    state, info, learning = timed(options.rows)
+    with_compilation = timed()[-1]
+    state, info, learning = timed()
+    compiling = max(with_compilation - learning, 0)
     grid, truth = streams.cross_grid()
     rmse = float(np.sqrt(np.mean(np.square(np.subtract(ngjax.predict(state, grid), truth)))))
     units, speed = int(ngjax.num_units(state)), round(options.rows / learning)

@@ -11,6 +11,7 @@ from ngjax.cli.errors import UsageError, listed
 from ngjax.cli.schema import Schema
 from ngjax.cli.skips import Skips
 from ngjax.history import History
+from ngjax.padding import with_room_for
 from ngjax.state import State
 
 
@@ -56,15 +57,15 @@ def load(path: Path) -> Model:
 
 
 def new_state(options: Namespace, schema: Schema) -> State:
+    """An empty model. A classifier has room for one class until its labels are known."""
     family: Any = ngnet if schema.labels is None else epnn
     settings = dict(options.set)
     known = [each.name for each in fields(family.Config)]
     if unknown := sorted(settings.keys() - known):
         raise UsageError(f"--set knows {listed(known)}, not {listed(unknown)}")
-    outputs = len(schema.targets) if schema.labels is None else max(len(schema.labels), 1)
     room = {} if options.capacity is None else {"capacity": options.capacity}
-    state = family.init(len(schema.inputs), outputs, config=family.Config(**settings), **room)
-    return _with_room_for_classes(state, options)
+    config = family.Config(**settings)
+    return family.init(len(schema.inputs), len(schema.targets), config=config, **room)
 
 
 def continued(model: Model, options: Namespace, schema: Schema) -> Model:
@@ -76,18 +77,8 @@ def continued(model: Model, options: Namespace, schema: Schema) -> Model:
             raise UsageError(f"--set cannot change a trained model: its {name} is {saved}")
     if options.capacity not in (None, state.capacity):
         state = ngjax.grow(state, options.capacity)
-    if len(schema.labels or []) > state.output_dim:
-        state = epnn.grow_classes(state, len(schema.labels or []))
-    return replace(model, state=_with_room_for_classes(state, options), schema=schema)
-
-
-def _with_room_for_classes(state: State, options: Namespace) -> State:
-    if not state.classifies or state.capacity >= 2 * state.output_dim:
-        return state
-    if options.capacity is None:
-        return ngjax.grow(state, 4 * state.output_dim)
-    if state.capacity < state.output_dim:
-        raise UsageError(
-            f"--capacity must be at least the {state.output_dim:,} classes, got {state.capacity:,}"
-        )
-    return state
+    if schema.labels is not None:
+        if options.capacity is not None and options.capacity < len(schema.labels):
+            raise UsageError(f"--capacity must be at least the {len(schema.labels):,} classes")
+        state = with_room_for(state, len(schema.labels))
+    return replace(model, state=state, schema=schema)

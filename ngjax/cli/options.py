@@ -35,6 +35,8 @@ def _demo(command: argparse.ArgumentParser) -> None:
 
 
 def _replay(command: argparse.ArgumentParser) -> None:
+    # argparse would show FILE last, where an option that takes many columns swallows it.
+    command.usage = "%(prog)s FILE --target COLUMN [COLUMN ...] [--save MODEL] [options]"
     _table(command)
     add = command.add_argument_group("columns").add_argument
     add("--target", **_COLUMNS, required=True, help="what to predict")
@@ -77,6 +79,7 @@ def _replay(command: argparse.ArgumentParser) -> None:
 
 
 def _predict(command: argparse.ArgumentParser) -> None:
+    command.usage = "%(prog)s MODEL FILE [--output FILE] [options]"
     add = command.add_argument
     add("model", type=Path, metavar="MODEL")
     _table(command)

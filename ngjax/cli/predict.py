@@ -85,7 +85,7 @@ class _Predictions:
             chosen = np.asarray(ngjax.predict(state, xs))
             probabilities = np.asarray(ngjax.predict_proba(state, xs))
             names = pa.array(labels, pa.string()).take(pa.array(chosen, mask=chosen < 0))
-            return [names, *map(_with_gaps, probabilities.T)]
+            return [names, *map(_with_gaps, probabilities.T[: len(labels)])]
         distribution = ngjax.predict_distribution(state, xs)
         mean = np.asarray(distribution.mean)
         ends = (end.astype(mean.dtype) for end in central_interval(distribution, self.coverage))

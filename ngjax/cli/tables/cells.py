@@ -12,6 +12,7 @@ _NO_NUMBER = (*_NO_LABEL, "none", "<na>", "nat", "?", "-", "--", "#div/0!", "#va
 _NUMERIC_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)")
 _YEAR_FIRST = r"\s*[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}.*"
 _OTHER_DATE = r"\s*[0-9]{1,2}[-/. ]\w+[-/. ][0-9]{2,4}.*"
+_PADDING = " \t\r\n\0\u00a0"
 _ROWS_THAT_SHOW_DATES = 1000
 
 
@@ -54,7 +55,7 @@ class Cells:
 
     def label(self, column: int, exact: bool) -> str:
         """Tidied text, or NULL. A whole number is one label with or without a trailing `.0`."""
-        text = f"nfc_normalize(trim({self.text(column)}))"
+        text = f"nfc_normalize(trim({self.text(column)}, {literal(_PADDING)}))"
         if not exact:
             text = rf"regexp_replace({text}, '^(-?[0-9]+)[.,]0+$', '\1')"
         marks = self._marks(("",) if exact else _NO_LABEL)
@@ -71,7 +72,8 @@ class Cells:
         )
         return [c for c, text in zip(columns, firsts, strict=True) if re.match(_YEAR_FIRST, text)]
 
-    def why_unreadable(self, column: int, row: int, wants_date: bool) -> str:
+    def why_unreadable(self, column: int, row: int, wants_date: bool, remedy: str) -> str:
+        """`remedy` is for text that resembles no number or date."""
         [(text,)] = self.table.rows([self.text(column)], 1, row)
         found = (
             f"column {quoted(self.table.names[column])} of {self.table.path} holds {quoted(text)} "
@@ -85,7 +87,7 @@ class Cells:
             return f"{found}: with --decimal-comma a number may have no point"
         if re.fullmatch(r"[-+]?[0-9]{1,3}([.,'\s][0-9]{3})+([.,][0-9]+)?", text.strip()):
             return f"{found}: save the table without thousands separators"
-        return f"{found}: if it marks a gap, pass it to --missing, or pass --skip-unreadable"
+        return f"{found}: {remedy}"
 
     def _nan_if_missing(self, text: str) -> str:
         marks = self._marks(_NO_NUMBER)

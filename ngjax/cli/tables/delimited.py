@@ -6,6 +6,7 @@ mislead. The command line knows names that the header must hold, and goes by tho
 
 import csv
 import io
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -22,6 +23,7 @@ from ngjax.cli.tables.sql import exact_path, literal
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_WITHIN_ROWS = 200
 _BLOCK_BYTES = 1 << 20
+_NUMBER = re.compile(r"\s*[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?\s*")
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
 
 
@@ -98,9 +100,11 @@ def _find_header(
     names = set(map(folded, wanted))
 
     def promise(header: _Header) -> tuple[int, int, int]:
+        """A header outdoes a title by its many words, and a data row by having no numbers."""
         found = len(names.intersection(map(folded, header.cells)))
-        words = sum(any(map(str.isalpha, cell)) for cell in header.cells)
-        return found, words if found else 0, len(header.cells) * (found or header.row == 0)
+        filled = [cell for cell in header.cells if cell.strip()]
+        words = 0 if any(map(_NUMBER.fullmatch, filled)) else len(filled)
+        return found, words, 0 if found else len(filled)
 
     candidates = [header for each in separators for header in _first_rows(start, each)]
     if not candidates:

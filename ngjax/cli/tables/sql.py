@@ -16,7 +16,6 @@ def connect() -> duckdb.DuckDBPyConnection:
             "threads": 1,  # more would buffer rows to keep them in order
         }
     )
-    connection.execute("SET enable_progress_bar = false")
     connection.execute("SET GLOBAL TimeZone = 'UTC'")
     return connection
 

@@ -1,0 +1,204 @@
+"""A table as people save it gives the clean file's model, or a message that names the cause."""
+
+import gzip
+import json
+import unicodedata
+from pathlib import Path
+
+import duckdb
+import jax
+import numpy as np
+import pytest
+from commands import blob_lines, plant_lines, write
+
+import ngjax
+from ngjax.cli import chunks
+from ngjax.cli.tables.sql import connect
+
+LINES = plant_lines(60)
+HEADER, *ROWS = LINES
+TEXT = "\n".join(LINES) + "\n"
+COMMAS = TEXT.replace(",", ";").replace(".", ",")
+RECORDS = [dict(zip(HEADER.split(","), map(float, row.split(",")), strict=True)) for row in ROWS]
+
+
+def lines(*parts):
+    return "\n".join(parts) + "\n"
+
+
+@pytest.fixture
+def same_as_clean(ngjax_command):
+    def learned(name, *options):
+        facts = ngjax_command("replay --target power --save m --json", name, *options).json
+        return facts["counts"]["learned"], jax.tree.leaves(ngjax.load("m").unpack())
+
+    def check(name, *options):
+        rows, arrays = learned(name, *options)
+        assert rows == len(ROWS)
+        for got, wanted in zip(arrays, learned(write("clean.csv", LINES))[1], strict=True):
+            np.testing.assert_array_equal(got, wanted)
+
+    return check
+
+
+SAME = {
+    "semicolons": TEXT.replace(",", ";"),
+    "tabs": TEXT.replace(",", "\t"),
+    "bars": TEXT.replace(",", "|"),
+    "byte-order mark": "\ufeff" + TEXT,
+    "CRLF": TEXT.replace("\n", "\r\n"),
+    "CR": TEXT.replace("\n", "\r"),
+    "mixed line ends": TEXT.replace("\n", "\r\n", 9),
+    "no last line end": TEXT.rstrip(),
+    "separate accents": unicodedata.normalize("NFD", TEXT),
+    "capitals and spaces": lines(" HEAT , Débit,Power ", *ROWS).replace(",", ", "),
+    "quotes": lines(*('"' + line.replace(",", '","') + '"' for line in LINES)),
+    "title": lines("Plant 7, March, all shifts, raw, checked", "", *LINES),
+    "title in cells": lines("power,,", ",,", *LINES),
+    "title over semicolons": lines('"Plant 7,\nMarch"', 'A 5" pipe', TEXT.replace(",", ";")),
+    "empty rows": lines("", HEADER, "", *ROWS[:5], ",,", "  ", *ROWS[5:], ",,", ""),
+    "trailing separators": TEXT.replace("\n", ",\n"),
+    "row index": lines("," + HEADER, *(f"{n},{row}" for n, row in enumerate(ROWS))),
+    "joined logs": lines(HEADER, *ROWS[:30], HEADER, *ROWS[30:]),
+    "typographic minus": TEXT.replace("-", "\u2212"),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_saved_form_gives_the_clean_model(same_as_clean, form):
+    Path("saved.CSV").write_bytes(SAME[form].encode())
+    same_as_clean("saved.CSV")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "options"),
+    [
+        (COMMAS.encode(), "--decimal-comma", ["--decimal-comma"]),
+        (TEXT.encode("cp1252"), "--encoding cp1252", ["--encoding", "cp1252"]),
+        (TEXT.encode("utf-16"), "--encoding utf-16", ["--encoding", "utf-16"]),
+        (TEXT.replace(",", " ").encode(), "--separator", ["--separator", " "]),
+    ],
+    ids=["decimal commas", "cp1252", "utf-16", "spaces"],
+)
+def test_an_ambiguous_form_names_its_option(ngjax_command, same_as_clean, content, cause, options):
+    Path("saved.csv").write_bytes(content)
+    assert ngjax_command("replay saved.csv --target power").refused(cause)
+    same_as_clean("saved.csv", *options)
+
+
+def test_other_formats_give_the_clean_model(same_as_clean):
+    write("a.jsonl", map(json.dumps, RECORDS))
+    same_as_clean("a.jsonl")
+    quoted_late = [*RECORDS[:-1], {key: str(value) for key, value in RECORDS[-1].items()}]
+    write("b.jsonl", map(json.dumps, quoted_late))
+    same_as_clean("b.jsonl")
+    duckdb.execute("COPY (FROM 'a.jsonl') TO 'a.parquet'")
+    same_as_clean("a.parquet")
+    Path("a.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
+    same_as_clean("a.csv.gz")
+
+
+def test_a_path_is_no_pattern_and_a_name_is_no_sql(ngjax_command, same_as_clean):
+    write("it's 1.csv", plant_lines(9, seed=1))
+    same_as_clean(write("it's [1].csv", LINES))
+    name = "a\"); DROP TABLE 'x'; --"
+    write("b.jsonl", (json.dumps(row).replace('"heat"', json.dumps(name)) for row in RECORDS))
+    same_as_clean("b.jsonl")
+    ngjax_command("replay b.jsonl --target power --save m")
+    first = ngjax_command("predict m b.jsonl --json").output.splitlines()[0]
+    assert json.loads(first)[name] == RECORDS[0]["heat"]
+
+
+def test_a_data_row_is_not_taken_for_a_header_of_numbers(ngjax_command):
+    write("a.csv", ["0,1,2", *ROWS[:9], "1e-05,True,2", *ROWS[9:]])
+    facts = ngjax_command("replay a.csv --target 2 --json").json
+    assert (facts["inputs"], facts["rows"]) == (["0", "1"], len(ROWS) + 1)
+
+
+def test_a_row_of_totals_is_not_learned(same_as_clean):
+    days = (f"day {n},{row}" for n, row in enumerate(ROWS))
+    write("a.csv", ["day," + HEADER, *days, "Total,3.1,60000,25000"])
+    same_as_clean("a.csv", "--ignore", "day")
+
+
+@pytest.mark.parametrize(
+    ("row", "causes"),
+    [
+        ("1,ERR,400", ["'débit'", "'ERR'", "data row 41", "--missing"]),
+        ('1,"1,234.5",400', ["'1,234.5'", "thousands"]),
+        ("1,2024-01-05,400", ["'2024-01-05'", "not a number"]),
+        ("1,5,900,5,400", ["Line: 42", "more cells than the header"]),
+        ('1,900,"400', ["quote on line 42"]),
+    ],
+)
+def test_a_bad_row_far_down_is_named(ngjax_command, row, causes):
+    write("a.csv", [HEADER, *ROWS[:40], row, *ROWS[40:]])
+    assert ngjax_command("replay a.csv --target power --save m").refused(*causes)
+    assert not Path("m").exists()
+
+
+def test_gaps_are_counted_and_the_first_is_located(ngjax_command, same_as_clean):
+    gaps = ["1,,400", "NA,900,400", "1,900,inf", "1,900", "1,900,-9999.0", "ERR,900,400"]
+    write("a.csv", [HEADER, *ROWS[:40], *gaps, *ROWS[40:]])
+    same_as_clean("a.csv", "--missing", "-9999", "err")
+    facts = ngjax_command("replay a.csv --target power --skip-unreadable --json").json
+    assert facts["skipped"] == {"rows": 5, "first_row": 41, "first_column": "débit"}
+
+
+def test_rows_are_counted_across_chunks(ngjax_command):
+    rows = ROWS * (chunks.MOST_ROWS // len(ROWS) + 1)
+    write("a.csv", [HEADER, *rows, "1,?,2", "1,abc,2"])
+    assert ngjax_command("replay a.csv --target power").refused(f"data row {len(rows) + 2:,}")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "", "is empty"),
+        ("a.csv", "\n \n", "is empty"),
+        ("a.csv", HEADER, "no rows"),
+        ("a.csv", TEXT.replace("power", "powre"), "no column 'power' (did you mean 'powre'?)"),
+        ("a.csv", TEXT.replace("heat", "power"), "2 columns named 'power'"),
+        ("a.csv", lines(HEADER, "1,,3", "2,,4"), "at column 'débit'"),
+        ("a.csv", lines(HEADER, "1,high,3", "2,low,4"), "--ignore 'débit'"),
+        ("a.csv", lines(HEADER, "1,2,high", "2,3,low"), "--classify"),
+        ("a.csv", lines(HEADER, "2024-01-31,2,3"), "'heat' of a.csv holds dates"),
+        ("a.csv", lines(HEADER, "01/02/2024,2,3"), "must start with its year"),
+        ("a.xlsx", "PK", "export its sheet as CSV"),
+        ("a.parquet", TEXT, "cannot read a.parquet"),
+        ("a.jsonl", '{"power": 1, "x": 2}\n{"power": ', "cannot read a.jsonl"),
+        ("a.csv.gz", TEXT, "cannot read a.csv.gz"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_an_unusable_table_is_refused(ngjax_command, name, content, cause):
+    Path(name).write_bytes(content.encode())
+    assert ngjax_command("replay", name, "--target", "power").refused(cause)
+
+
+def test_named_dates_are_seconds(ngjax_command):
+    times = np.datetime64("2024-03-31T00:00:00") + 60 * np.arange(len(ROWS))
+    tails = [row.partition(",")[2] for row in ROWS]
+    models = []
+    for stamps in (times, times.astype(int)):
+        write("a.csv", [HEADER, *(f"{t},{tail}" for t, tail in zip(stamps, tails, strict=True))])
+        models.append(
+            ngjax_command("replay a.csv --target power --features heat débit --json").json
+        )
+    assert models[0]["rmse"] == models[1]["rmse"]
+
+
+def test_labels_are_tidied_but_never_guessed(ngjax_command):
+    def labels(spellings, *options):
+        write("a.csv", blob_lines(spellings))
+        return ngjax_command("replay a.csv --target kind --classify --json", *options)
+
+    assert labels(["10", "2", "2.0", "é", " e\u0301 ", "NA"]).json["labels"] == ["2", "10", "é"]
+    assert labels(["a", "A", "NA"]).refused("'A', 'a'", "--exact-labels")
+    assert labels(["a", "A", "NA"], "--exact-labels").json["labels"] == ["A", "NA", "a"]
+
+
+@pytest.mark.parametrize("step", ["autoinstall", "autoload"])
+def test_duckdb_fetches_no_extension(step):
+    query = f"SELECT current_setting('{step}_known_extensions')"
+    assert connect().execute(query).fetchall() == [(False,)]
