@@ -87,11 +87,13 @@ def lorenz(key: Array, rows: int = 10_000, noise: ArrayLike = 0.0) -> Array:
     return _with_noise(observe, points, noise)
 
 
-def delay_embedding(series: ArrayLike, dimension: int, delay: int = 1) -> Stream:
+def delay_embedding(
+    series: ArrayLike, dimension: int, delay: int = 1, *, change: bool = False
+) -> Stream:
     """Rows that predict a `(steps,)` or `(steps, D)` series one step ahead (equation 38).
 
     An input joins `dimension` values, `series[t], series[t - delay], ...`. Its target is
-    `series[t + 1]`.
+    `series[t + 1]`, or with `change`, that minus `series[t]`.
     """
     series = jnp.asarray(series)
     history = history_length(dimension, delay)
@@ -102,7 +104,7 @@ def delay_embedding(series: ArrayLike, dimension: int, delay: int = 1) -> Stream
         )
     series = series[:, None] if series.ndim == 1 else series
     lagged = [series[history - 1 - lag : len(series) - 1 - lag] for lag in range(0, history, delay)]
-    return jnp.hstack(lagged), series[history:]
+    return jnp.hstack(lagged), series[history:] - lagged[0] if change else series[history:]
 
 
 def history_length(dimension: int, delay: int = 1) -> int:
@@ -111,10 +113,12 @@ def history_length(dimension: int, delay: int = 1) -> int:
     return (dimension - 1) * whole_number("delay", delay, 1, _MOST_ROWS) + 1
 
 
-def embedded_lorenz(key: Array, rows: int = 10_000, noise: ArrayLike = 0.0) -> Stream:
+def embedded_lorenz(
+    key: Array, rows: int = 10_000, noise: ArrayLike = 0.0, *, change: bool = False
+) -> Stream:
     """The paper's forecasting task: `delay_embedding` of the first coordinate of `lorenz`."""
     steps = whole_number("rows", rows, 0, _MOST_ROWS) + history_length(3, LORENZ_DELAY)
-    return delay_embedding(lorenz(key, steps, noise)[:, 0], 3, LORENZ_DELAY)
+    return delay_embedding(lorenz(key, steps, noise)[:, 0], 3, LORENZ_DELAY, change=change)
 
 
 def _unit_square(key: Array, rows: int) -> Array:

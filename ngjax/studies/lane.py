@@ -48,7 +48,11 @@ class Lane:
 
         columns = (*stream, jnp.full(rows, wanted))
         state, curves = lax.scan(learn, state, jax.tree.map(segments, columns))
-        return Record(curves | {"step": ends}, self._measures(state), state.counters)
+        return Record(curves | {"step": ends}, self._measures_if(wanted, state), state.counters)
+
+    def _measures_if(self, wanted: Array, state: State) -> dict[str, Array]:
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(self._measures, state))
+        return lax.cond(wanted, self._measures, lambda _: blank, state)
 
     def _measures(self, state: State) -> dict[str, Array]:
         measures = {} if self.measure is None else self.measure(state)
