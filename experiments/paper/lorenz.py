@@ -52,7 +52,7 @@ def imagined(state: State, history: Array, *, change: bool) -> Array:
 
 def dimension(points: Array) -> Array:
     """A rollout that escapes to infinity has no attractor, and scores zero."""
-    return jnp.nan_to_num(correlation_dimension(points, window=100, references=1000))
+    return jnp.nan_to_num(correlation_dimension(points, window=100, references=3000))
 
 
 def long_term(state: State, starts: Array, *, change: bool) -> dict[str, Array]:
