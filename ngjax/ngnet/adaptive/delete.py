@@ -1,12 +1,14 @@
-"""Delete: a remote unit that no later row has confirmed is the trace of a wild value."""
+"""Delete: a remote unit that no later row has confirmed is the trace of a wild value.
+
+It may also be the first of a rare kind of row, so it goes only when its slot is wanted.
+"""
 
 from jax import Array
 
-from ngjax.ngnet.adaptive.prior import Prior, is_remote
-from ngjax.units import Unit
+from ngjax.ngnet.adaptive.unit import Kernel
 
-_CONFIRMED = 1.5
+_CONFIRMED = 1.2
 
 
-def is_stray(unit: Unit, prior: Prior) -> Array:
-    return (unit.statistics.weight < _CONFIRMED) & is_remote(unit.statistics.moments, prior)
+def is_stray(kernels: Kernel) -> Array:
+    return (kernels.remote > 0) & (kernels.weight < _CONFIRMED)

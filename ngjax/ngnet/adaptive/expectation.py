@@ -1,5 +1,6 @@
 """The E-step: two passes over the units give the prediction and every responsibility."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -11,23 +12,45 @@ from ngjax.ngnet.adaptive import gates
 from ngjax.ngnet.adaptive.unit import Kernel
 from ngjax.units import ArgMax, Max, Pool, Sum
 
-_LEAST_CLAIM = 0.02
+_LEAST_CLAIM = math.log(0.02)
 """A unit with less than this part of the winner's responsibility has none."""
+_LEAST_GATE = math.log(0.3)
+"""A unit this near the largest gate answers for the row, even if its error disowns it."""
 _INPUT_POWER = 1.3
 _TARGET_POWER = 0.4
 """At full power the units would sort the rows by their noise, and predict none of them well."""
-_TARGET_TAILS = 22
+_LARGEST_MISFIT = 60
+"""The squared error, in noise variances, levels off at this."""
 
 
 class Claim(NamedTuple):
-    """A unit's part in a row. Each field is a column."""
+    """A unit's part in a row."""
 
-    responsibility: Any
-    """Over the winner's."""
-    gate: Any
-    """Over the largest."""
+    log_gate: Any
+    """Sharpened."""
+    log_joint: Any
     distance: Any
     means: Any
+
+
+class Peaks(NamedTuple):
+    """The largest logs among the claims, which give a claim its meaning."""
+
+    log_gate: Array
+    log_joint: Array
+
+    def exponent(self, claim: Claim) -> Array:
+        """The log of a gate over the largest. Only a free slot can lie above that."""
+        return jnp.where(claim.log_gate > self.log_gate, 0, claim.log_gate - self.log_gate)
+
+    def responsibility(self, claim: Claim) -> Array:
+        """Equation 5, over the winner's."""
+        excess = claim.log_joint - self.log_joint
+        return jnp.where(excess > _LEAST_CLAIM, jnp.exp(excess), 0)
+
+    def has_a_part(self, claim: Claim) -> Array:
+        responsible = claim.log_joint - self.log_joint > _LEAST_CLAIM
+        return responsible | (claim.log_gate - self.log_gate > _LEAST_GATE)
 
 
 class Expectation(NamedTuple):
@@ -39,6 +62,7 @@ class Expectation(NamedTuple):
     """The least squared distance."""
     winner: Array
     claims: Claim
+    peaks: Peaks
     total_responsibility: Array
     total_gate: Array
 
@@ -50,37 +74,31 @@ def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expecta
     input_power = _INPUT_POWER * jnp.exp(0.18 * log_sharpness)
     target_power = _TARGET_POWER / len(row.y) ** 0.4
 
-    def densities(kernels: Kernel) -> tuple[Any, ...]:
+    def densities(kernels: Kernel, slots: Array) -> tuple[Claim, Max, ArgMax, Max]:
         """Equation 4, tempered."""
         log_gate, distance, means = gates.read(kernels, row.x)
         misfit = bounded(sum((row.y[i] - means[i]) ** 2 / kernels.noise[i] for i in outputs))
-        log_fit = kernels.log_noise_peak + gates.log_student(misfit, len(row.y), _TARGET_TAILS)
+        log_fit = kernels.log_noise_peak - 0.5 * misfit / (1 + misfit / _LARGEST_MISFIT)
         log_joint = input_power * log_gate + target_power * log_fit
-        return (
-            (log_gate, log_joint, distance, means),
-            Max(log_gate),
-            ArgMax(log_joint),
-            Max(-distance),
-        )
+        log_joint = jnp.where((owner < 0) | (slots == owner), log_joint, -jnp.inf)
+        claim = Claim(sharpness * log_gate, log_joint, distance, means)
+        return claim, Max(claim.log_gate), ArgMax(log_joint), Max(-distance)
 
-    columns, gate_peak, (joint_peak, winner), nearness = units.across(densities)
+    claims, gate_peak, (joint_peak, winner), nearness = units.across(densities, units.slots)
+    peaks = Peaks(gate_peak, joint_peak)
 
-    def weigh(kernels: Kernel, columns: tuple[Any, ...], slots: Array) -> tuple[Any, ...]:
-        """Equations 2 and 5. Only a free slot can lie above a peak."""
-        log_gate, log_joint, distance, means = columns
-        exponent = sharpness * jnp.where(log_gate > gate_peak, 0, log_gate - gate_peak)
-        gate, claim = jnp.exp(exponent), jnp.exp(log_joint - joint_peak)
-        claim = jnp.where(claim >= _LEAST_CLAIM, claim, 0)
-        claim = jnp.where(owner < 0, claim, slots == owner)
-        errors = [means[i] - row.y[i] for i in outputs]
-        squares = [gates.local_variance(kernels, distance, i) + errors[i] ** 2 for i in outputs]
-        sums = [
-            [Sum(gate * value) for value in values]
-            for values in (means, squares, [exponent * mean for mean in means], [exponent])
+    def weigh(kernels: Kernel, claim: Claim) -> tuple[Sum, Sum, list[list[Sum]]]:
+        exponent, means = peaks.exponent(claim), claim.means
+        gate = jnp.exp(exponent)
+        squares = [
+            gates.local_variance(kernels, claim.distance, i) + (means[i] - row.y[i]) ** 2
+            for i in outputs
         ]
-        return claim, gate, Sum(claim), Sum(gate), sums
+        terms = (means, squares, [exponent * mean for mean in means], [exponent])
+        sums = [[Sum(gate * value) for value in values] for values in terms]
+        return Sum(peaks.responsibility(claim)), Sum(gate), sums
 
-    claims, weights, total_claim, total_gate, sums = units.across(weigh, columns, units.slots)
+    total_responsibility, total_gate, sums = units.across(weigh, claims)
     total_gate = jnp.maximum(total_gate, 1)
     prediction, square, product, exponent = (jnp.stack(part) / total_gate for part in sums)
     return Expectation(
@@ -89,7 +107,8 @@ def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expecta
         sensitivity=product - exponent * prediction,
         nearest=-nearness,
         winner=winner,
-        claims=Claim(claims, weights, *columns[2:]),
-        total_responsibility=jnp.maximum(total_claim, 1),
+        claims=claims,
+        peaks=peaks,
+        total_responsibility=jnp.maximum(total_responsibility, 1),
         total_gate=total_gate,
     )

@@ -12,18 +12,17 @@ from ngjax.ngnet.adaptive.unit import WEIGHT_POWER, Kernel
 from ngjax.units import Column, Max, Pool, Sum
 
 _TAILS = 8
-"""The gates' degrees of freedom. With Gaussian tails, one unit alone would speak for each gap."""
-
-
-def log_student(square: Array, dimensions: int, freedom: float) -> Array:
-    """The log of a Student's t density over its peak, at this squared Mahalanobis distance."""
-    return -0.5 * (freedom + dimensions) * jnp.log(1 + square / freedom)
+"""A gate is a Student's t of this many degrees of freedom, so that several units bridge a gap."""
 
 
 def read(kernels: Kernel, x: Array) -> tuple[Array, Array, list[Array]]:
     """Across units: the log gate, the squared distance, and each output's local prediction."""
     distance, means = project(kernels.projection, x, len(kernels.noise))
-    return kernels.log_gate_peak + log_student(distance, len(x), _TAILS), distance, means
+    limit = jnp.finfo(x.dtype).max ** 0.5 / 2  # a distant unit's line can overflow
+    means = [jnp.where(jnp.abs(mean) < limit, mean, 0) for mean in means]
+    fall = 0.5 * (_TAILS + len(x)) * jnp.log(1 + distance / _TAILS)
+    fall += 2 * kernels.remote * distance  # the trace of a wild value gets no heavy tail
+    return kernels.log_gate_peak - fall, distance, means
 
 
 def local_variance(kernels: Kernel, distance: Array, output: int) -> Array:

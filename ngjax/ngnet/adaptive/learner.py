@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -26,7 +27,7 @@ from ngjax.ngnet.adaptive import (
 )
 from ngjax.ngnet.adaptive.expectation import expect
 from ngjax.ngnet.adaptive.maximisation import maximise
-from ngjax.units import Pool, Unit
+from ngjax.units import ArgMax, Pool, Unit
 
 _REVIEW_EVERY = 32
 _SURVEY_EVERY = 256
@@ -123,7 +124,8 @@ class AdaptiveLearner(Learner):
         opens = clock.opening > 0
         owner = jnp.where(opens, opening.turn(row.step, units.count), -1)
         expected = expect(units, row, shared.gauges.log_sharpness, owner)
-        winner = finished(lambda: units.get(expected.winner).statistics)
+        kernel, winner = finished(lambda: units.get(expected.winner))
+        usual = ~opens & (kernel.remote == 0)
 
         novel = jnp.where(opens, units.count < 2, produce.is_novel(expected.nearest, n))
         familiar = ~opens & ~novel
@@ -138,10 +140,9 @@ class AdaptiveLearner(Learner):
         short = live & (novel | ripe) & (units.count >= capacity - 1 - capacity // 64)
 
         offset = (row.x - winner.moments.mean[:n]) / jnp.sqrt(1 + expected.nearest / (4 * n))
-        lag = jnp.where(opens, shared.lag, shared.lag + 0.01 * (offset - shared.lag))
+        lag = jnp.where(usual, shared.lag + 0.01 * (offset - shared.lag), shared.lag)
         learning = units.after((lag, ripe)).learning_if(live & ~produces)
-        alarm = jnp.where(opens, jnp.inf, config.alarm)
-        learning = maximise(learning, row, trust, expected, shared.prior, config, alarm)
+        learning = maximise(learning, row, trust, expected, shared.prior, config, opens)
 
         measured = gauges.measure(
             shared.gauges, row, expected, shared.prior, clock.rows, config.sharpening
@@ -153,7 +154,7 @@ class AdaptiveLearner(Learner):
             clock.survey - 1,
         )
         after = shared._replace(
-            gauges=select(familiar, measured, shared.gauges),
+            gauges=select(familiar & usual, measured, shared.gauges),
             lag=lag,
             market=market._replace(demand=jnp.where(short & ~opens, 1, market.demand)),
             clock=clock,
@@ -174,7 +175,7 @@ class AdaptiveLearner(Learner):
         units, shared = memory
         parent = units.get(request.winner)
         halves = split.children(parent, shared.prior, self.config.curvature)
-        new = produce.offspring(parent, row, request.error, shared.clock.opening > 0)
+        new = produce.offspring(parent, row, request.error, shared.prior, shared.clock.opening > 0)
 
         def place(index: Array, units: Pool) -> Pool:
             born = select(index == 0, select(request.produce, new, halves[0]), halves[1])
@@ -195,11 +196,13 @@ class AdaptiveLearner(Learner):
         redundant, cost = merge.judge(first, second, joined, shared.prior, market.promise)
 
         spoiled, first_spoiled = opening.spoiled(first, second)
+        spoiled &= closes
         several, short = ~opens & (units.count > 1), market.demand > 0
-        deletes = several & jnp.where(closes, spoiled, delete.is_stray(last, shared.prior))
+        strays, stray = units.across(lambda k: ArgMax(delete.is_stray(k).astype(self.dtype)))
+        stray = jnp.where(spoiled, jnp.where(first_spoiled, found.first, found.second), stray)
+        deletes = spoiled | (several & short & ~closes & (strays > 0))
         wanted = closes | redundant | (short & (cost < market.price)) | ~units.has_room
         merges = several & ~deletes & wanted
-        stray = jnp.where(closes, jnp.where(first_spoiled, found.first, found.second), found.cursor)
         # Otherwise a unit that gets no more rows would never hear of the new prior.
         kept = select(merges, joined, unit.outdated(last))
         units = units.put(jnp.where(merges, found.first, found.cursor), kept)
@@ -227,6 +230,9 @@ class AdaptiveLearner(Learner):
             return shared._replace(prior=fresh, clock=shared.clock._replace(survey=due))
 
         shared = when(clock.survey <= 0, survey, shared)
+        # The spoiled unit's wild value is in the prior, and through it in the other's fit.
+        blank = jax.tree.map(self.number, prior.blank(self.input_dim, self.output_dim))
+        shared = shared._replace(prior=select(spoiled, blank, shared.prior))
         return Memory(units, shared), Changes(deleted=deletes, merged=merges)
 
     def translate(self, memory: Memory, shift: Array) -> Memory:

@@ -15,10 +15,9 @@ from ngjax.ngnet.adaptive.prior import Prior
 from ngjax.ngnet.adaptive.unit import is_stale, refreshed
 from ngjax.units import Pool, Unit
 
+_LARGEST_RESIDUAL = 8.0
 _YOUNG = 1.3
 """The weight at which a unit forgets at half the full rate."""
-_LEAST_GATE = 0.3
-"""A unit this near the largest gate answers for the row, even if its error disowns it."""
 
 
 def maximise(
@@ -28,14 +27,17 @@ def maximise(
     expected: Expectation,
     prior: Prior,
     config: Any,
-    alarm: Array,
+    opens: Array,
 ) -> Pool:
-    """Learn a row that counts as `trust` rows."""
-    n, ceiling = len(row.x), jnp.minimum(config.memory, weight_ceiling(row.x.dtype))
+    """Learn a row that counts as `trust` rows. While the stream `opens`, units keep apart."""
+    alarm = jnp.where(opens, jnp.inf, config.alarm)
+    cooperation = jnp.where(opens, 0, config.cooperation)
+    n, peaks = len(row.x), expected.peaks
+    ceiling = jnp.minimum(config.memory, weight_ceiling(row.x.dtype))
 
     def learn(unit: Unit, claim: Claim) -> Unit:
         old, own = unit.statistics, jnp.stack(claim.means)
-        responsibility = trust * claim.responsibility / expected.total_responsibility
+        responsibility = trust * peaks.responsibility(claim) / expected.total_responsibility
         # Equation 21 to first order, at a discount of 1 - forgetting / weight.
         kept = 1 - config.forgetting * old.weight / (old.weight + _YOUNG)
         weight = jnp.minimum(old.weight + kept * responsibility, ceiling)
@@ -43,31 +45,27 @@ def maximise(
         age = jnp.minimum(old.age + responsibility, weight_ceiling(row.x.dtype))
 
         offset = row.x - old.moments.mean[:n]
-        residual = total(old.fit.focus * (row.y - own))
+        residual = total(old.fit.focus * (row.y - own)).clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
         bend = residual * (outer(offset, offset) - old.moments.covariance[:n, :n])
         rate = responsibility / jnp.where(age > 0, age, 1)
         # Part of the residual to be fitted is the blend's, so that neighbours' errors cancel.
-        target = row.y + config.cooperation * (own - expected.prediction)
+        target = row.y + cooperation * (own - expected.prediction)
         new = old._replace(
             moments=absorb(old.moments, jnp.concatenate([row.x, target]), share),
             weight=weight,
             age=age,
             curvature=(1 - rate) * old.curvature + rate * bend,
         )
-        witness = change.Witness(
-            row.y, own, expected.prediction, claim.gate / expected.total_gate, claim.distance / n
-        )
+        gate = jnp.exp(peaks.exponent(claim)) / expected.total_gate
+        witness = change.Witness(row.y, own, expected.prediction, gate, claim.distance / n)
         new = new._replace(alarm=change.raised_alarm(old, witness, prior.scale[n:]))
         staleness = unit.kernel.staleness + share + change.fires(new, alarm)
         return Unit(unit.kernel._replace(staleness=staleness), new)
-
-    def has_a_part(_: Any, claim: Claim) -> Array:
-        return (claim.responsibility > 0) | (claim.gate > _LEAST_GATE)
 
     def refresh(unit: Unit, means: list[Array]) -> Unit:
         renewed = change.renewed(unit, row.y, row.y - jnp.stack(means), prior.scale[n:])
         return refreshed(select(change.fires(unit.statistics, alarm), renewed, unit), prior)
 
     count = units.count.astype(trust.dtype)
-    units = units.each(has_a_part, learn, expected.claims)
+    units = units.each(lambda _, claim: peaks.has_a_part(claim), learn, expected.claims)
     return units.each(lambda kernels, _: is_stale(kernels, count), refresh, expected.claims.means)

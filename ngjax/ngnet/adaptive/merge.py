@@ -13,7 +13,7 @@ from ngjax.ngnet.adaptive.prior import Prior
 from ngjax.ngnet.adaptive.unit import Kernel, reborn
 from ngjax.units import ArgMax, Pool, Unit
 
-_CANDIDATES = 8
+_CANDIDATES = 7
 """Units that look for a partner in one search. The next search goes on from the last of them."""
 _SEPARATION = 2.5
 """What a squared distance of one typical unit costs, in noise variances."""
@@ -50,7 +50,8 @@ def search(units: Pool, cursor: Array, prior: Prior) -> Search:
             ]
             gap = sum((others.centre[i] - one.centre[i]) ** 2 * metric[i] for i in range(n))
             weight = one.weight * others.weight / (one.weight + others.weight)
-            cost = bounded(weight * (gap + sum(misses) / len(misses)))
+            cost = weight * (gap + sum(misses) / len(misses))
+            cost = bounded(jnp.where(others.remote == one.remote, cost, jnp.inf))
             return ArgMax(jnp.where(slots == slot, -jnp.inf, -cost))
 
         value, partner = units.across(saving, units.slots)
@@ -78,4 +79,6 @@ def judge(
     # A likelihood-ratio test, which is lenient while the units do no better than one line.
     needless = both.weight * (loss / apart).mean() < 5 * (n + 1) * (1 - 0.76 * promise)
     tried = ours.age + theirs.age > _TRIAL * (n + 2) * jnp.sqrt(promise)
-    return needless & tried, both.fit.stake * (loss / prior.noise).mean() / both.fit.error
+    alike = first.kernel.remote == second.kernel.remote
+    cost = both.fit.stake * (loss / prior.noise).mean() / both.fit.error
+    return alike & needless & tried, jnp.where(alike, cost, jnp.inf)

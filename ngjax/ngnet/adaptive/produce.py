@@ -8,6 +8,7 @@ from jax import Array
 from ngjax.gaussian.linalg import diagonal_matrix, outer
 from ngjax.gaussian.moments import Moments
 from ngjax.learner import Row
+from ngjax.ngnet.adaptive.prior import Prior
 from ngjax.ngnet.adaptive.unit import reborn
 from ngjax.units import Unit
 
@@ -20,13 +21,14 @@ def is_novel(squared_distance: Array, input_dim: int) -> Array:
     return squared_distance > input_dim + _NOVEL * math.sqrt(2 * input_dim + 2)
 
 
-def offspring(parent: Unit, row: Row, error: Array, opening: Array) -> Unit:
+def offspring(parent: Unit, row: Row, error: Array, prior: Prior, opening: Array) -> Unit:
     """A unit at the row, shaped like its parent and reaching back toward it.
 
     In the opening it is the row alone.
     """
+    n = len(row.x)
     point, (mean, covariance) = jnp.concatenate([row.x, row.y]), parent.statistics.moments
-    doubt = diagonal_matrix(jnp.pad(error**2, (len(row.x), 0)))
-    covariance = 0.4 * covariance + 0.02 * outer(point - mean, point - mean) + 0.25 * doubt
+    doubt = diagonal_matrix(jnp.pad(jnp.minimum(error**2, 25 * prior.scale[n:]), (n, 0)))
+    covariance = 0.4 * covariance + 0.008 * outer(point - mean, point - mean) + 0.25 * doubt
     weight = jnp.where(opening, jnp.ones((), point.dtype), _WEIGHT)
     return reborn(parent, Moments(point, jnp.where(opening, 0, covariance)), weight)

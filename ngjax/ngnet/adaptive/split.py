@@ -35,19 +35,20 @@ def children(parent: Unit, prior: Prior, curvature: Array) -> tuple[Unit, Unit]:
     """The two halves. `curvature` is the trust in the measured bend, from zero to one."""
     statistics, n = parent.statistics, len(prior.shape)
     (mean, covariance), focus = statistics.moments, statistics.fit.focus
-    deviation = jnp.sqrt(total(focus * parent.kernel.noise))
-    hessian = curvature * statistics.curvature / deviation
-    hessian = jnp.where(jnp.isfinite(hessian), hessian, 0)
-    normal = _normal(statistics, hessian, deviation, prior)
+    deviation = jnp.where(focus > 0, 1 / focus, 0)
+    hessian = curvature * statistics.curvature
+    normal = _normal(statistics, hessian, prior)
     along = matvec(covariance[:, :n], normal)
     length = jnp.sqrt(jnp.maximum(total(along[:n] * normal), 1e-12))
     along, normal = along / length, normal / length
 
     bend = _BEND * deviation * total(normal * matvec(hessian, normal)).clip(-1.4, 1.4)
+    sound = jnp.isfinite(total(along) + total(bend))  # or else the children are copies
+    along, bend = jnp.where(sound, along, 0), jnp.where(sound, bend, 0)
     rest = covariance - outer(along, along)
 
     def child(side: int) -> Unit:
-        tilted = along + side * bend * jnp.pad(focus, (n, 0))
+        tilted = along + side * jnp.pad(bend, (n, 0))
         moments = Moments(
             mean + side * _OFFSET * along, rest + (1 - _NARROWING) * outer(tilted, tilted)
         )
@@ -56,15 +57,15 @@ def children(parent: Unit, prior: Prior, curvature: Array) -> tuple[Unit, Unit]:
     return child(-1), child(1)
 
 
-def _normal(statistics: Statistics, hessian: Array, deviation: Array, prior: Prior) -> Array:
+def _normal(statistics: Statistics, hessian: Array, prior: Prior) -> Array:
     """The principal Hessian direction, drawn toward the gradient while the rows are few."""
     n, moments, fit = len(hessian), statistics.moments, statistics.fit
     inputs = moments.covariance[:n, :n]
     ridge = 0.3 * moments.variances[:n] + 1e-6 * prior.scale[:n] + rounding_floor(moments)[:n]
     whitening = linalg.factorise(inputs + 2.5 * fit.size * prior.blur, n, ridge).whitening
     hessian = matmul(matmul(whitening, hessian), whitening.T).clip(-1e6, 1e6)
-    slope = total(fit.focus[:, None] * fit.slopes, axis=0) / deviation
-    gradient = matvec(whitening, matvec(inputs, slope))
+    slope = total(fit.focus[:, None] * fit.slopes, axis=0)
+    gradient = matvec(whitening, matvec(inputs, slope)).clip(-1e6, 1e6)
     hint = (
         2 * outer(gradient, gradient) / ((1 + total(gradient**2)) * jnp.maximum(statistics.age, 1))
     )

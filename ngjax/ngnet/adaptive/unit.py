@@ -1,20 +1,18 @@
 """A unit: its weighted moments of (x, y), and the kernel that follows from them and the prior."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ngjax.compiler import repeat
 from ngjax.gaussian import linalg
 from ngjax.gaussian.linalg import matmul, total
 from ngjax.gaussian.moments import Moments, rounding_floor
-from ngjax.gaussian.projection import make_projection, projection_shape
+from ngjax.gaussian.projection import bounded, make_projection, projection_shape
+from ngjax.ngnet.adaptive.prior import Prior, is_remote
 from ngjax.units import Unit
-
-if TYPE_CHECKING:
-    from ngjax.ngnet.adaptive.prior import Prior
 
 WEIGHT_POWER = 0.55
 """A gate counts by this power of its weight, so that a dense region yields to a sparse one."""
@@ -40,6 +38,8 @@ class Kernel(NamedTuple):
     centre: Any
     weight: Any
     """As of the last refresh."""
+    remote: Any
+    """One if the unit lies far outside the bulk of the stream."""
     staleness: Any
     """The share of the unit's weight that has come since then."""
 
@@ -59,7 +59,7 @@ class Fit(NamedTuple):
     urgency: Any
     """How much sooner than usual the unit may split."""
     focus: Any
-    """One for the output whose curvature is watched, and zero for the others."""
+    """One over the noise's deviation for the output whose curvature is watched, else zero."""
     usual_noise: Any
     """The noise variances from before the alarm began to rise."""
 
@@ -70,7 +70,7 @@ class Statistics(NamedTuple):
     age: Any
     """Rows taken in since the unit was produced, split, merged or renewed."""
     curvature: Any
-    """The covariance of the residual with d d', where d is x less the unit's centre."""
+    """The covariance of the standardised residual with d d', where d is x less the unit's centre."""
     alarm: Any
     """The evidence that the function has changed here."""
     fit: Fit
@@ -79,7 +79,7 @@ class Statistics(NamedTuple):
 def blank(input_dim: int, output_dim: int) -> Unit:
     n, size, ones = input_dim, input_dim + output_dim, np.ones(output_dim)
     projection = np.zeros(projection_shape(n, output_dim))
-    kernel = Kernel(projection, 0.0, 0.0, ones, np.zeros(size), 1.0, 0.0)
+    kernel = Kernel(projection, 0.0, 0.0, ones, np.zeros(size), 1.0, 0.0, 0.0)
     fit = Fit(np.zeros((output_dim, n)), ones, 1.0, 1.0, 1.0, 1.0, ones, ones)
     moments = Moments(np.zeros(size), np.eye(size))  # type: ignore[arg-type]
     return Unit(kernel, Statistics(moments, 1.0, 0.0, np.zeros((n, n)), 0.0, fit))
@@ -109,7 +109,7 @@ def is_stale(kernels: Kernel, count: Array) -> Array:
     return kernels.staleness > _STALE * count / (count + 4)
 
 
-def refreshed(unit: Unit, prior: "Prior") -> Unit:
+def refreshed(unit: Unit, prior: Prior) -> Unit:
     """Equations 7 to 9 under the prior, from one factorisation."""
     statistics, n = unit.statistics, len(prior.shape)
     moments, weight, old = statistics.moments, statistics.weight, statistics.fit
@@ -135,6 +135,7 @@ def refreshed(unit: Unit, prior: "Prior") -> Unit:
         noise=noise,
         centre=moments.mean,
         weight=weight,
+        remote=is_remote(moments, prior).astype(weight.dtype),
         staleness=jnp.zeros_like(weight),
     )
     fit = Fit(
@@ -144,7 +145,7 @@ def refreshed(unit: Unit, prior: "Prior") -> Unit:
         error=errors.mean(),
         stake=jnp.exp(0.9 * log_weight + 0.8 * log_error),
         urgency=jnp.exp(0.3 * jnp.maximum(log_error, -1.2)),
-        focus=jnp.where(statistics.age > 0, old.focus, worst.astype(weight.dtype)),
+        focus=jnp.where(statistics.age > 0, old.focus, jnp.where(worst, lax.rsqrt(noise), 0)),
         usual_noise=jnp.where(statistics.alarm > 0, old.usual_noise, noise),
     )
     return Unit(kernel, statistics._replace(fit=fit))
@@ -165,4 +166,6 @@ def _regress(moments: Moments, whitening: Array, slopes: Array) -> tuple[Array, 
 
     slopes, unexplained = repeat(_SLOPE_STEPS, step, (slopes, cross - matmul(slopes, inputs)))
     explained = total(slopes * (cross + unexplained), axis=1)
-    return slopes, jnp.maximum(moments.variances[n:] - explained, 0)
+    sound = jnp.isfinite(explained)  # wild values in several columns can overflow
+    residual = jnp.maximum(moments.variances[n:] - jnp.where(sound, explained, 0), 0)
+    return jnp.where(sound[:, None], slopes, 0), bounded(residual)
