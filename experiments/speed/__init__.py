@@ -1,0 +1,1 @@
+"""Every interface timed beside river's Aggregated Mondrian Forest: python -m experiments.speed."""
