@@ -17,6 +17,7 @@ from ngjax.compiler import alone, take
 from ngjax.gaussian.linalg import Factors, matvec
 
 _WRITTEN_OUT = 200
+_FEW_ROWS = 4
 _REPEATABLE = 12
 """So few terms cost less to compute again for each use than to store."""
 
@@ -45,6 +46,9 @@ def pack(offsets: Array, matrix: Array) -> Array:
     affine = jnp.concatenate([offsets[:, None], matrix], axis=1)
     if len(projection_shape(input_dim, output_dim)) == 2:
         return affine.T
+    if len(matrix) <= _FEW_ROWS:  # XLA makes a loop of a gather
+        lengths = enumerate(_columns_by_row(input_dim, output_dim))
+        return jnp.concatenate([affine[row, : 1 + length] for row, length in lengths])
     used = np.flatnonzero(_used(input_dim, output_dim))
     return affine.reshape(-1).at[used].get(mode="promise_in_bounds")
 

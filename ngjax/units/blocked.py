@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import Any, Self, TypeVar
 
@@ -96,7 +97,7 @@ class BlockedPool(Pool):
             old = self._block(table, block)
             new, outputs = function(old, *_in_block(columns, block))
             changes = {
-                start: jnp.where(self._active(block) * self.learning > 0, after, before)
+                start: jnp.where(self._active(block) & self.learning, after, before)
                 for start, before, after in _replaced(self.format.kernel, old, new)
             }
             replaced.update(dict.fromkeys(changes))
@@ -112,13 +113,11 @@ class BlockedPool(Pool):
                 return apply(table, block)
 
             changes, outputs = finished(read) if replaced else read()
-            active = self._active(block)
-            totals = over_outputs(
-                lambda o, t: lanes.accumulate(o, t, block, active), outputs, totals
-            )
+            live = partial(self._active, block)
+            totals = over_outputs(lambda o, t: lanes.accumulate(o, t, block, live), outputs, totals)
             for start, values in changes.items():
                 table = overwrite(
-                    table, (block, start), lanes.vectorised(values, active)[None, None]
+                    table, (block, start), lanes.vectorised(values, block)[None, None]
                 )
             return table, totals
 
@@ -127,8 +126,9 @@ class BlockedPool(Pool):
             return (result[0], self._find(*result)) if isinstance(output, ArgMax) else result
 
         _, shapes = apply.eval_shape(self.kernels, self.extent)
-        blocks = self.format.blocks
-        totals = over_outputs(lambda output: lanes.begin(output, blocks, next(_FILLERS)), shapes)
+        totals = over_outputs(
+            lambda output: lanes.begin(output, self.active, next(_FILLERS)), shapes
+        )
         table, totals = repeat(self.extent, visit, (self.kernels, totals))
         pool = replace(self, kernels=table) if replaced else self
         return pool, over_outputs(finish, shapes, totals)
@@ -225,7 +225,7 @@ class BlockedPool(Pool):
 
     def free_slot(self) -> Array:
         def first_gap(block: Array, lowest: Array) -> Array:
-            low, high = lanes.to_bits(jnp.bool_(True), 1 - self._active(block))
+            low, high = lanes.to_bits(~self._active(block))
             slot = block * BLOCK + lanes.pop_lowest(low, high)[0]
             return jnp.where(low | high != 0, jnp.minimum(slot, lowest), lowest)
 
@@ -250,7 +250,7 @@ class BlockedPool(Pool):
         )
 
     def _active(self, block: Array) -> Array:
-        return _in_block(self.active, block)
+        return _in_block(self.active, block) > 0
 
     def _changes(self, old: Unit, new: Unit) -> tuple[dict[int, Array], dict[int, Array]]:
         """The two records' replaced fields, shaped for their tables, by where they start."""
@@ -277,9 +277,7 @@ class BlockedPool(Pool):
 
     def _recount(self) -> Self:
         def tally(block: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
-            live = sum(
-                map(lax.population_count, lanes.to_bits(jnp.bool_(True), self._active(block)))
-            )
+            live = sum(map(lax.population_count, lanes.to_bits(self._active(block))))
             return so_far[0] + live, jnp.where(live > 0, block + 1, so_far[1])
 
         count, extent = repeat(self.extent, tally, (jnp.int32(0), jnp.int32(0)))
@@ -299,7 +297,7 @@ class BlockedPool(Pool):
         def visit(block: Array, carry: T) -> T:
             table = self.kernels if table_of is None else table_of(carry)
             mask = chosen(self._block(table, block), *_in_block(columns, block))
-            low, high = lanes.to_bits(mask, self._active(block))
+            low, high = lanes.to_bits(mask & self._active(block))
 
             def next_unit(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
                 lane, low, high = lanes.pop_lowest(*state[:2])

@@ -11,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ngjax.compiler import finished, overwrite
+from ngjax.compiler import alone, overwrite
 from ngjax.gaussian.linalg import LIBRARY_SIZE
 from ngjax.units.pool import BLOCK, ArgMax, Max, Sum
 
 _VECTOR = 8
 _WORD = 32
 Combine = Callable[[Array, Array], Array]
+Live = Callable[[], Array]
+"""Reads a block's active mask where it is used: XLA would copy one that was shared."""
 
 
 def numbers() -> Array:
@@ -34,28 +36,27 @@ def _to_scalar(combine: Combine, values: Array) -> Array:
     return values[..., 0]
 
 
-def _fold(combine: Combine, so_far: Array, values: Array, active: Array, neutral: float) -> Array:
+def _fold(combine: Combine, so_far: Array, values: Array, live: Live, neutral: float) -> Array:
+    def safely(first: Array, second: Array) -> Array:  # is never handed to a library kernel
+        return jnp.where(second == neutral, first, combine(first, second))
+
     def fold() -> Array:
-        live = jnp.where(jnp.broadcast_to(active, values.shape) > 0, values, neutral)
-        vectors = live.reshape(*values.shape[:-1], -1, _VECTOR)
+        masked = jnp.where(jnp.broadcast_to(live(), values.shape), values, neutral)
+        vectors = masked.reshape(*values.shape[:-1], -1, _VECTOR)
+        reducer = combine if values.size < LIBRARY_SIZE else safely
         start = np.array(neutral, values.dtype)
-        # Unlike lax.add itself, this is never handed to a library kernel.
-        safely = (
-            combine
-            if values.size < LIBRARY_SIZE
-            else lambda a, b: jnp.where(b == neutral, a, combine(a, b))
-        )
-        return combine(so_far, lax.reduce(vectors, start, safely, (values.ndim - 1,)))
+        return combine(so_far, lax.reduce(vectors, start, reducer, (values.ndim - 1,)))
 
-    return finished(fold)  # with the values' own arithmetic fused in, it would be scalar code
+    return alone(fold)  # with the values' own arithmetic fused in, it would be scalar code
 
 
-def vectorised(values: Array, active: Array) -> Array:
-    """The same values, by a test that always passes and makes a copy's loop heavy enough."""
-    return jnp.where(jnp.broadcast_to(active, values.shape) >= 0, values, jnp.ones_like(values))
+def vectorised(values: Array, block: Array) -> Array:
+    """The same values, by a test that never passes and makes a copy's loop heavy enough."""
+    never = jnp.broadcast_to(numbers() ^ block > jnp.iinfo(jnp.int32).max - block, values.shape)
+    return jnp.where(never, jnp.ones_like(values), values)
 
 
-def begin(output: Any, blocks: int, filler: int) -> Any:
+def begin(output: Any, active: Array, filler: int) -> Any:
     """The running total for one output of `Pool.across`.
 
     Columns differ in their `filler`, or XLA would fill one and copy it to the others.
@@ -66,22 +67,24 @@ def begin(output: Any, blocks: int, filler: int) -> Any:
         case Max(values):
             return jnp.full((*values.shape[:-1], _VECTOR), -jnp.inf, values.dtype)
         case ArgMax(values):
-            return begin(Max(values), blocks, filler), begin(values, blocks, filler)
-    return jnp.full((blocks, *output.shape), filler, output.dtype)
+            return begin(Max(values), active, filler), begin(values, active, filler)
+    shape = (len(active), *output.shape)
+    column = jnp.where(active < 0, active, filler).astype(output.dtype)  # a fill is scalar code
+    return jnp.broadcast_to(jnp.expand_dims(column, range(1, output.ndim)), shape)
 
 
-def accumulate(output: Any, so_far: Any, block: Array, active: Array) -> Any:
+def accumulate(output: Any, so_far: Any, block: Array, live: Live) -> Any:
     match output:
         case Sum(values):
-            return _fold(lax.add, so_far, values, active, 0)
+            return _fold(lax.add, so_far, values, live, 0)
         case Max(values):
-            return _fold(_larger, so_far, values, active, -jnp.inf)
+            return _fold(_larger, so_far, values, live, -jnp.inf)
         case ArgMax(values):
             top, column = so_far
-            return accumulate(Max(values), top, block, active), accumulate(
-                values, column, block, active
+            return accumulate(Max(values), top, block, live), accumulate(
+                values, column, block, live
             )
-    return overwrite(so_far, (block,), vectorised(output, active)[None])
+    return overwrite(so_far, (block,), vectorised(output, block)[None])
 
 
 def finish(output: Any, so_far: Any) -> Any:
@@ -96,9 +99,9 @@ def finish(output: Any, so_far: Any) -> Any:
     return so_far
 
 
-def to_bits(mask: Array, active: Array) -> tuple[Array, Array]:
-    """A block's live units where `mask` holds, as a low and a high word."""
-    bits = jnp.where(mask & (active > 0), 1 << (numbers() & (_WORD - 1)), 0)
+def to_bits(mask: Array) -> tuple[Array, Array]:
+    """A block's mask as a low and a high word."""
+    bits = jnp.where(mask, 1 << (numbers() & (_WORD - 1)), 0)
     return tuple(bits.reshape(2, _WORD).sum(1, jnp.int32))
 
 

@@ -204,9 +204,13 @@ class PaperLearner(Learner):
             return share * at_least_a_row > negligible_share(self.dtype)
 
         def learn(one: Unit, share: Array) -> Unit:
-            return unit.with_moments(one, absorb(one.statistics, point, share))
+            kernel = one.kernel._replace(staleness=one.kernel.staleness + share)
+            return Unit(kernel, absorb(one.statistics, point, share))
 
         point = jnp.concatenate([row.x, row.y])
         units, (shares, idle) = units.rewrite(reweigh, weights)
-        units = units.each(matters, learn, shares)
+        units = units.each(matters, learn, shares).each(
+            lambda kernels: kernels.staleness > negligible_share(self.dtype),
+            lambda one: unit.with_moments(one, one.statistics),
+        )
         return units, idle > 0

@@ -30,12 +30,14 @@ class Kernel(NamedTuple):
     """The weighted sum of 1."""
     updates: Any
     """The update counter (equation 22)."""
+    staleness: Any
+    """The share of the weight that has come since the other fields were derived."""
 
 
 def blank(input_dim: int, output_dim: int) -> Unit:
     size, ones = input_dim + output_dim, np.ones(input_dim)
     projection = np.zeros(projection_shape(input_dim, output_dim))
-    kernel = Kernel(projection, 0.0, 0.0, 1.0, 0 * ones, ones, 1.0, 1.0)
+    kernel = Kernel(projection, 0.0, 0.0, 1.0, 0 * ones, ones, 1.0, 1.0, 0.0)
     return Unit(kernel, Moments(np.zeros(size), np.eye(size)))  # type: ignore[arg-type]
 
 
@@ -57,6 +59,7 @@ def from_moments(moments: Moments, input_dim: int, weight: Array, updates: Array
         spread=moments.variances[:input_dim],
         weight=weight,
         updates=updates,
+        staleness=jnp.zeros_like(weight),
     )
     return Unit(kernel, moments)
 
