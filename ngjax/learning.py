@@ -14,8 +14,8 @@ from ngjax.compiler import by_platform
 from ngjax.counts import WORD
 from ngjax.driver import Reports, Rows, learn_rows
 from ngjax.info import Info
+from ngjax.offsets import offset_swamps_targets, without_loss
 from ngjax.origin import Precise
-from ngjax.prediction import without_loss
 from ngjax.state import State, require_single
 
 MAX_ROWS = WORD - 1
@@ -40,9 +40,9 @@ def replay(
     """
     if not (mask is None or isinstance(mask, Array)):
         mask = np.asarray(mask)
-    arrays, reports = _replay(state, receive("xs", xs), receive("ys", ys), mask)
-    state = _with_arrays(state, *arrays)
-    return state, Info(without_loss(state, reports.prediction), reports.code)
+    arrays, reports, swamped = _replay(state, receive("xs", xs), receive("ys", ys), mask)
+    info = Info(without_loss(reports.prediction, swamped), reports.code)
+    return _with_arrays(state, *arrays), info
 
 
 def _with_arrays(
@@ -67,7 +67,7 @@ def _learn_one(state: State, x: Any, y: Any, *, wide: bool) -> tuple[Array, ...]
 
 def _learn_many(
     state: State, xs: Any, ys: Any, mask: Array | None, *, wide: bool
-) -> tuple[tuple[Array, ...], Reports]:
+) -> tuple[tuple[Array, ...], Reports, Array | None]:
     xs, ys = precise("xs", xs, state.dtype), precise("ys", ys, state.dtype)
     if xs.high.ndim != 2 or xs.high.shape[1] != state.input_dim:
         raise ValueError(f"xs must have shape (rows, {state.input_dim}), got {xs.high.shape}")
@@ -82,7 +82,7 @@ def _learn_many(
         if mask.dtype != bool:
             raise TypeError(f"mask must be boolean, got dtype {mask.dtype}")
     state, reports = learn_rows(state, _rows(state, xs, ys, mask), wide=wide)
-    return _arrays(state), reports
+    return _arrays(state), reports, offset_swamps_targets(state)
 
 
 def _compiled(function: Any) -> Any:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from ngjax.arguments import in_range, precise, receive
 from ngjax.compiler import by_platform, one_kernel, overwrite, repeat, take
+from ngjax.offsets import offset_swamps_targets, without_loss
 from ngjax.origin import Precise
 from ngjax.state import State, require_single
 from ngjax.units import Pool
@@ -32,45 +32,23 @@ def predict(state: State, xs: ArrayLike) -> Array:
 
     A row with a NaN or an infinity gives NaN, or the label -1.
     """
-    return without_loss(state, _evaluate(state, receive("xs", xs), "predict"))
+    return without_loss(*_evaluate(state, receive("xs", xs), "predict"))
 
 
 def predict_distribution(state: State, xs: ArrayLike) -> Distribution:
     """A regression's predictive mean and variance, each of shape `(..., output_dim)`."""
-    mean, variance = _evaluate(state, receive("xs", xs), "distribution")
-    return Distribution(without_loss(state, mean), variance)
+    (mean, variance), swamped = _evaluate(state, receive("xs", xs), "distribution")
+    return Distribution(without_loss(mean, swamped), variance)
 
 
 def predict_proba(state: State, xs: ArrayLike) -> Array:
     """A classifier's probabilities, of shape `(..., num_classes)`."""
-    return _evaluate(state, receive("xs", xs), "probabilities")
+    return _evaluate(state, receive("xs", xs), "probabilities")[0]
 
 
 def input_log_density(state: State, xs: ArrayLike) -> Array:
     """Log densities, of shape `(...)`: low where the model has seen nothing alike."""
-    return _evaluate(state, receive("xs", xs), "log_density")
-
-
-def without_loss(state: State, prediction: Any) -> Any:
-    """Labels as they are, and means in the model's precision unless that would lose their signal.
-
-    Targets such as timestamps have an offset so large that float32 cannot tell them apart.
-    Outside `jit` their means come back as a NumPy float64 array.
-    """
-    if not isinstance(prediction, Precise):
-        return prediction
-    if isinstance(prediction.high, jax.core.Tracer) or state.dtype != np.float32:
-        return prediction.high
-    if not _offset_swamps_targets(state):
-        return prediction.high
-    return np.asarray(prediction.high, np.float64) + np.asarray(prediction.low, np.float64)
-
-
-@jax.jit
-def _offset_swamps_targets(state: State) -> Array:
-    memory, origin = state.open(DensePool)
-    rounding = jnp.abs(origin.point.high[state.input_dim :]) * jnp.finfo(state.dtype).eps
-    return (memory.units.count > 0) & (rounding > 1e-3 * state.learner.target_spread(memory)).any()
+    return _evaluate(state, receive("xs", xs), "log_density")[0]
 
 
 @partial(jax.jit, static_argnums=2)
@@ -82,7 +60,9 @@ def _evaluate(state: State, xs: Any, method: str) -> Any:
     rows = jax.tree.map(lambda part: part.reshape(-1, state.input_dim), xs)
     cpu, wide = partial(_row_by_row, method=method), partial(_all_at_once, method=method)
     results = by_platform(cpu, wide, state, rows, smooth=True)
-    return jax.tree.map(lambda a: a.reshape(xs.high.shape[:-1] + a.shape[1:]), results)
+    results = jax.tree.map(lambda a: a.reshape(xs.high.shape[:-1] + a.shape[1:]), results)
+    gives_means = method in ("predict", "distribution")
+    return results, offset_swamps_targets(state) if gives_means else None
 
 
 def _row_function(state: State, pool: type[Pool], method: str) -> Callable[[Precise], Any]:

@@ -113,7 +113,7 @@ def test_lanes_equal_solo_runs_in_nested_vmap_and_shard_map(model):
 def test_the_accelerator_program_equals_the_cpu_one(model):
     wide = jax.jit(partial(learning._learn_many, wide=True))
     empty = model.init(20, np.float64)
-    arrays, (prediction, code) = wide(empty, *eventful_stream(model, 0), ALL)
+    arrays, (prediction, code), _ = wide(empty, *eventful_stream(model, 0), ALL)
     info = ngjax.Info(prediction if model.classifies else prediction.high, code)
     assert_same_run((learning._with_arrays(empty, *arrays), info), solo_run(model, 0))
 

@@ -1,6 +1,6 @@
 """Merge: pool units that overlap in both their inputs and their local models (equations 23-28)."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -21,10 +21,10 @@ def _bhattacharyya(gaps: Array, covariances: list[Array], log_determinants: list
     return separation + (factors.log_determinant - sum(log_determinants) / 2) / 2
 
 
-def _coefficients(of: Unit, about: Array) -> tuple[Array, Array, Array, Array]:
-    """A unit's (N + 1, D) coefficients and their covariance, with x measured from `about`.
+def _coefficients(of: Unit, about: Array) -> tuple[Array, Array, Array]:
+    """A unit's (N + 1, D) coefficients, their covariance and its log determinant.
 
-    Also the log determinants of that covariance and of the inputs'.
+    Measuring x from `about` keeps the covariance well conditioned, and changes no distance.
     """
     n, mean = len(about), of.statistics.mean
     factors, noise = unit.factorise(of.statistics, n)
@@ -35,19 +35,25 @@ def _coefficients(of: Unit, about: Array) -> tuple[Array, Array, Array, Array]:
     covariance = noise * (linalg.matmul(root.T, root) + linalg.diagonal_matrix(last))
     log_determinant = (n + 1) * jnp.log(noise) - factors.log_determinant
     coefficients = jnp.vstack([factors.slopes.T, intercept[None]])
-    return coefficients, covariance, log_determinant, factors.log_determinant
+    return coefficients, covariance, log_determinant
 
 
-def log_similarity(first: Unit, second: Unit) -> Array:
-    """The log of equation 25."""
+def log_similarity(first: Unit, second: Unit, least: Array) -> Array:
+    """The log of equation 25, or else a bound on it that is already no more than `least`."""
     centre, n = first.kernel.centre, len(first.kernel.centre)
-    pair = [_coefficients(of, centre) for of in (first, second)]
-    coefficients, covariances, of_outputs, of_inputs = map(list, zip(*pair, strict=True))
-    inputs = [of.statistics.covariance[:n, :n] for of in (first, second)]
-    return -(
-        _bhattacharyya((second.kernel.centre - centre)[:, None], inputs, of_inputs)
-        + _bhattacharyya(coefficients[1] - coefficients[0], covariances, of_outputs)
+    of_inputs = -_bhattacharyya(
+        (second.kernel.centre - centre)[:, None],
+        [of.statistics.covariance[:n, :n] for of in (first, second)],
+        [-2 * of.kernel.log_gate_peak - n * unit.LOG_TWO_PI for of in (first, second)],
     )
+
+    def with_outputs(of_inputs: Array) -> Array:
+        pair = [_coefficients(of, centre) for of in (first, second)]
+        coefficients, covariances, log_determinants = map(list, zip(*pair, strict=True))
+        gaps = coefficients[1] - coefficients[0]
+        return of_inputs - _bhattacharyya(gaps, covariances, log_determinants)
+
+    return when(of_inputs > least, with_outputs, of_inputs)
 
 
 def merge_all(units: Pool, threshold: Array, *, add_updates: bool) -> tuple[Pool, Array]:
@@ -64,7 +70,9 @@ def merge_all(units: Pool, threshold: Array, *, add_updates: bool) -> tuple[Pool
         return reduce(jnp.logical_and, close)
 
     def merge_best(carry: tuple[Array, Pool]) -> tuple[Array, Pool]:
-        similarity, kept, absorbed = carry[1].best_pair(plausible, log_similarity)
+        similarity, kept, absorbed = carry[1].best_pair(
+            plausible, partial(log_similarity, least=least)
+        )
 
         def merge(units: Pool) -> Pool:
             (first, moments), (second, other) = units.get(kept), units.get(absorbed)

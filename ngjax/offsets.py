@@ -1,0 +1,39 @@
+"""Predicting targets, such as timestamps, whose offset leaves float32 no digits for the signal."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ngjax.origin import Precise
+from ngjax.state import State
+from ngjax.units.dense import DensePool
+
+_TOLERABLE = 1e-3
+"""Rounding, as a share of a target's spread."""
+_CONSTANT = 1e-12
+"""A target with less spread than this has no signal to lose."""
+
+
+def offset_swamps_targets(state: State) -> Array | None:
+    if state.classifies or state.dtype != np.float32:
+        return None
+    memory, origin = state.open(DensePool)
+    rounding = jnp.abs(origin.point.high[state.input_dim :]) * jnp.finfo(state.dtype).eps
+    spread = state.learner.target_spread(memory)
+    swamped = (rounding > _TOLERABLE * spread) & (spread > _CONSTANT)
+    return origin.settled & (memory.units.count > 0) & swamped.any()
+
+
+def without_loss(prediction: Any, swamped: Array | None) -> Any:
+    """Labels as they are, and means in the model's precision unless they are `swamped`.
+
+    Outside `jit`, swamped means come back as a NumPy float64 array.
+    """
+    if not isinstance(prediction, Precise):
+        return prediction
+    if swamped is None or isinstance(prediction.high, jax.core.Tracer) or not swamped:
+        return prediction.high
+    return np.asarray(prediction.high, np.float64) + np.asarray(prediction.low, np.float64)
