@@ -15,6 +15,8 @@ from ngjax.counts import to_words
 
 defaults = pytest.mark.parametrize("model", [DEFAULT, EPNN], ids=lambda model: model.name)
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 COLUMNS = {
     "constant": lambda xs: xs * [1, 1, 0] + [0, 0, 7.3],
     "duplicated": lambda xs: xs[:, [0, 1, 0]],
@@ -26,9 +28,13 @@ COLUMNS = {
 }
 
 
+def empty(model):
+    return model.init(capacity=256)
+
+
 def error_after(model, xs, ys, columns=lambda xs: xs):
     test_xs, test_ys = model.stream(seed=1)
-    state = replay_any_length(model.init(), columns(xs), ys)
+    state = replay_any_length(empty(model), columns(xs), ys)
     return model.error(state, columns(test_xs), test_ys)
 
 
@@ -87,7 +93,7 @@ def test_a_sensor_that_idles_for_a_million_rows(model, when):
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
 @pytest.mark.parametrize("age", [2**24, 2**30, 2**31, 2**40])
 def test_counting_and_learning_go_on_past_any_age(model, age):
-    state = replay_any_length(model.init(), *model.stream())
+    state = replay_any_length(empty(model), *model.stream())
     counts = ngjax.count(state)._replace(learned=age - 1000)
     state = replay_any_length(replace(state, counters=to_words(counts)), *model.stream(seed=2))
     assert ngjax.count(state).learned == age - 1000 + ROWS
@@ -98,23 +104,23 @@ def test_counting_and_learning_go_on_past_any_age(model, age):
 @pytest.mark.parametrize("rows", [1, ROWS])
 def test_a_constant_target_is_predicted_from_one_row_on(model, rows):
     xs, _ = model.stream()
-    state = replay_any_length(model.init(), xs[:rows], np.full(rows, 2.0))
+    state = replay_any_length(empty(model), xs[:rows], np.full(rows, 2.0))
     assert model.error(state, xs, np.full(ROWS, 2.0)) < 1e-6
 
 
 @defaults
 def test_no_rows(model):
-    state, info = ngjax.replay(model.init(), np.zeros((0, INPUTS)), np.zeros(0))
-    chex.assert_trees_all_equal(state, model.init())
+    state, info = ngjax.replay(empty(model), np.zeros((0, INPUTS)), np.zeros(0))
+    chex.assert_trees_all_equal(state, empty(model))
     assert len(info.prediction) == len(info.status) == 0
 
 
 def test_a_target_with_a_large_offset_keeps_its_signal():
     (xs, ys), (test_xs, test_ys) = DEFAULT.stream(), DEFAULT.stream(seed=1)
-    state, info = ngjax.replay(DEFAULT.init(), xs, ys + 1.7e9, np.ones(ROWS, bool))
+    state, info = ngjax.replay(empty(DEFAULT), xs, ys + 1.7e9, np.ones(ROWS, bool))
     assert DEFAULT.error(state, test_xs, test_ys + 1.7e9) < 1.1 * clean_error(DEFAULT)
     assert np.std(info.prediction[2000:, 0] - ys[2000:]) < 2 * clean_error(DEFAULT)
-    assert isinstance(ngjax.predict(replay_any_length(DEFAULT.init(), xs, ys), xs), jax.Array)
+    assert isinstance(ngjax.predict(replay_any_length(empty(DEFAULT), xs, ys), xs), jax.Array)
 
 
 def test_float64_and_integers_survive_the_cast():
