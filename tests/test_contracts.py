@@ -149,14 +149,14 @@ def test_chunks_and_padding_change_nothing(model):
 
 @every_model
 def test_spare_capacity_changes_nothing_and_grow_keeps_the_model(model):
-    small, expected = trained(model)
+    (xs, ys), row = model.stream(), np.arange(ROWS)
+    small, expected = ngjax.replay(model.init(), xs, ys, row < 1200)
     assert ngjax.count(small).full == 0
     chex.assert_trees_all_equal(learned(ngjax.grow(small, 200)), learned(small))
-    xs, ys = model.stream()
-    half, _ = ngjax.replay(model.init(), xs, ys, np.arange(ROWS) < 1000)
-    large, info = ngjax.replay(ngjax.grow(half, 200), xs, ys, np.arange(ROWS) >= 1000)
+    half, _ = ngjax.replay(model.init(), xs, ys, row < 300)
+    large, info = ngjax.replay(ngjax.grow(half, 200), xs, ys, (row >= 300) & (row < 1200))
     assert ngjax.count(large) == ngjax.count(small)
-    assert_close(info.prediction[1000:], expected.prediction[1000:], 1e-4)
+    assert_close(info.prediction[300:], expected.prediction[300:], 1e-4)
     with pytest.raises(ValueError, match=f"capacity must be an integer from {CAPACITY}"):
         ngjax.grow(small, 8)
 
@@ -212,8 +212,7 @@ def test_a_full_model_keeps_learning_and_counts_it(model):
     rng = np.random.default_rng(0)
     xs, ys = model.stream()
     places = 10.0 * rng.integers(0, 40, (ROWS, 1))  # more clusters than units
-    if not model.classifies:
-        ys = ys + np.sin(places[:, 0])
+    ys = places[:, 0] % 3 if model.classifies else ys + np.sin(places[:, 0])
     state, info = ngjax.replay(model.init(20, np.float64), xs + places * [0, 0, 1], ys, ALL)
     counts = ngjax.count(state)
     assert counts.learned == ROWS
