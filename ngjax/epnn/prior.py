@@ -13,8 +13,9 @@ from ngjax.gaussian.linalg import diagonal_matrix, total
 from ngjax.gaussian.moments import Moments
 
 _FIRST_SMOOTHING = 0.01
-_GUESS, _GUESS_ROWS = 0.1, 2.0
-"""Before any kernel has two rows, a kernel is taken to hold this share of a column's variance."""
+_GUESS, _GUESS_KERNELS, _GUESS_ROWS = 0.1, 30.0, 2.0
+"""Until kernels have rows, one is taken to hold this share of a column's variance: less with one
+or two columns, where that many kernels must fit side by side to show a class's shape."""
 _WIDEST, _NARROWEST = 1.5, 1e-4
 """Bounds on the variance that a kernel contributes, in units of its column's."""
 _LOUDEST = 100.0
@@ -71,7 +72,8 @@ def estimate(say: Array, scatter: Array, column_variances: Array, smoothing: Arr
     varies = (column_variances >= jnp.finfo(say.dtype).tiny ** 0.8).astype(say.dtype)
     dimension = total(varies)
     average = Moments(varies, scatter / (say + _GUESS_ROWS))
-    variances = average.variances + _GUESS * _GUESS_ROWS / (say + _GUESS_ROWS) + _NARROWEST
+    guess = jnp.minimum(_GUESS, _GUESS_KERNELS ** (-2 / jnp.maximum(dimension, 2)))
+    variances = average.variances + guess * _GUESS_ROWS / (say + _GUESS_ROWS) + _NARROWEST
     inverse = varies * inverse_root(variances)
     correlation = varies
     if scatter.ndim == 2:

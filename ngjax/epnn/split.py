@@ -11,8 +11,8 @@ from ngjax.gaussian.linalg import total
 from ngjax.gaussian.moments import combine
 from ngjax.units import ArgMax, Pool, Unit
 
-_LEAST_ROWS, _LEAST_PER_COLUMN, _LEAST_EACH = 16.0, 2.0, 2.0
-"""Halves with fewer rows are not worth the test."""
+_LEAST_EACH, _LEAST_TOGETHER, _PLENTY = 2.0, 16.0, 80.0
+"""Rows that make halves worth the test. Each column asks for two more, up to `_PLENTY`."""
 
 
 def split(units: Pool, judge: Judge, limit: Array) -> Pool:
@@ -34,7 +34,7 @@ def split(units: Pool, judge: Judge, limit: Array) -> Pool:
 
     def weigh(unit: Unit) -> Unit:
         first, second = unit.statistics.halves.weight
-        enough = _LEAST_ROWS + _LEAST_PER_COLUMN * judge.prior.dimension
+        enough = jnp.minimum(_LEAST_TOGETHER + 2 * judge.prior.dimension, _PLENTY)
         ripe = (first + second >= enough) & (jnp.minimum(first, second) >= _LEAST_EACH)
         found = when(ripe, lambda _: evidence(unit), jnp.zeros_like(first))
         return unit._replace(kernel=unit.kernel._replace(evidence=found))

@@ -1,0 +1,167 @@
+"""The ePNN's scoreboard, and its accuracy against its size.
+
+python -m experiments.classification [--data DIR] [--plot FILE] [SECTION ...]
+
+Without --data only the generated streams, and the sets that ship with scikit-learn, are run.
+"""
+
+import argparse
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from river import forest
+
+import ngjax
+from experiments import classification_streams as streams
+from experiments.datasets import CLASSIFICATION, Split, load
+from ngjax import epnn
+
+Sets = dict[str, Split]
+CHUNK = 8000
+"""Streams are replayed in padded chunks, so that those of one width share a compilation."""
+PENALTIES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
+
+
+class Score(NamedTuple):
+    accuracy: float
+    log_loss: float
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, labels: np.ndarray) -> "Score":
+        own = probabilities[np.arange(len(labels)), labels].clip(1e-15)
+        return cls(np.mean(probabilities.argmax(axis=1) == labels), -np.mean(np.log(own)))
+
+
+def learn(split: Split, config: epnn.Config | None = None) -> ngjax.State:
+    state = epnn.init(split.xs.shape[1], int(split.ys.max()) + 1, config=config)
+    for start in range(0, len(split.xs), CHUNK):
+        xs, ys = split.xs[start : start + CHUNK], split.ys[start : start + CHUNK]
+        padded = np.resize(xs, (CHUNK, xs.shape[1])), np.resize(ys, CHUNK)
+        state, _ = ngjax.replay(state, *padded, np.arange(CHUNK) < len(xs))
+    return state
+
+
+def score(state: ngjax.State, split: Split) -> Score:
+    return Score.of(np.asarray(ngjax.predict_proba(state, split.test_xs)), split.test_ys)
+
+
+def summary(split: Split, config: epnn.Config | None = None) -> str:
+    state = learn(split, config)
+    return f"{score(state, split).accuracy:.3f} ({ngjax.num_units(state)})"
+
+
+def saved_bytes(state: ngjax.State) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        ngjax.save(path := Path(folder) / "model.ngjax", state)
+        return path.stat().st_size
+
+
+def amf(split: Split) -> tuple[Score, int]:
+    """river's Mondrian forest on standardised columns, and the size of its pickle."""
+    mean, spread = split.xs.mean(axis=0), split.xs.std(axis=0) + 1e-12
+
+    def rows(xs: np.ndarray) -> Iterator[dict[int, float]]:
+        return (dict(enumerate(x)) for x in ((xs - mean) / spread).tolist())
+
+    model = forest.AMFClassifier(seed=0)
+    for x, y in zip(rows(split.xs), split.ys.tolist(), strict=True):
+        model.learn_one(x, y)
+    answers = map(model.predict_proba_one, rows(split.test_xs))
+    table = [[answer.get(label, 0) for label in range(split.ys.max() + 1)] for answer in answers]
+    return Score.of(np.array(table), split.test_ys), len(pickle.dumps(model))
+
+
+def compare(sets: Sets) -> None:
+    print("| Set | Accuracy | AMF | Log loss | AMF | Kernels | File, kB | AMF's pickle, kB |")
+    scores = []
+    for name, split in sets.items():
+        state = learn(split)
+        ours, (peer, peer_bytes) = score(state, split), amf(split)
+        scores.append([ours.accuracy, peer.accuracy, ours.log_loss, peer.log_loss])
+        sizes = ngjax.num_units(state), saved_bytes(state) // 1000, peer_bytes // 1000
+        _print_row(name, *(f"{value:.3f}" for value in scores[-1]), *(f"{n:,}" for n in sizes))
+    if sets:
+        _print_row("mean", *(f"{value:.3f}" for value in np.mean(scores, axis=0)), "", "", "")
+
+
+def generated(_: Sets) -> None:
+    compare(streams.varied())
+    print("| Set | Diagonal form |")
+    for name, split in streams.wide().items():
+        _print_row(name, summary(split, epnn.Config(covariance="diagonal")))
+
+
+def ordered(sets: Sets) -> None:
+    print("| Set | Shuffled | Sorted by class | Without gains |")
+    for name, split in sets.items():
+        plain = summary(split, epnn.Config(gain_rate=0))
+        _print_row(name, summary(split), summary(streams.sorted_by(split, split.ys)), plain)
+
+
+def overlap(_: Sets) -> None:
+    print("| Inputs | Flipped labels | Kernels at 10,000 rows | At 1,000,000 | Most in between |")
+    for inputs, gap, flipped in ((2, 1.5, 0.0), (6, 1.5, 0.0), (2, 5.0, 0.2)):
+        split = streams.two_gaussians(1_000_000, inputs, gap, flipped)
+        sizes = ngjax.replay(epnn.init(inputs, 2), split.xs, split.ys)[1].num_units[9_999:]
+        _print_row(inputs, f"{flipped:.0%}", sizes[0], sizes[-1], sizes.max())
+
+
+def awkward(sets: Sets) -> None:
+    """Test errors. Each stream is a change to a clean one."""
+    bases = {name: sets[name] for name in ("banana", "segment") if name in sets}
+    bases |= {name: streams.varied()[name] for name in ("moons", "checkerboard")}
+    _print_row("Error", *bases)
+    for change, apply in streams.AWKWARD.items():
+        splits = map(apply, bases.values())
+        _print_row(change, *(f"{1 - score(learn(s), s).accuracy:.3f}" for s in splits))
+
+
+def plot(sets: Sets, path: Path) -> None:
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(2, 3, figsize=(9, 5), layout="constrained")
+    for ax, (name, split) in zip(axes.flat, (sets or streams.varied()).items(), strict=False):
+        states = [learn(split, epnn.Config(penalty=penalty)) for penalty in PENALTIES]
+        points = np.array([(ngjax.num_units(s), score(s, split).accuracy) for s in states])
+        ax.semilogx(*points.T, "o-", markersize=4)
+        ax.semilogx(*points[PENALTIES.index(1)], "o", markersize=10, fillstyle="none", color="k")
+        ax.set(title=name, xlim=(1.5, 300))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.grid(alpha=0.3)
+    figure.suptitle(f"penalty from {PENALTIES[-1]:g} to {PENALTIES[0]:g}; the default is circled")
+    figure.supxlabel("kernels")
+    figure.supylabel("test accuracy")
+    figure.savefig(path, dpi=100)
+
+
+def _print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+SECTIONS: dict[str, Callable[[Sets], None]] = {
+    section.__name__: section for section in (compare, ordered, generated, overlap, awkward)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
+    parser.add_argument("--data", type=Path, help="a folder with the six sets as NAME.csv")
+    parser.add_argument("--plot", type=Path, help="where to draw accuracy against size")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"unknown sections: {', '.join(sorted(unknown))}")
+    sets = {name: load(arguments.data, name) for name in CLASSIFICATION} if arguments.data else {}
+    for name in arguments.sections or SECTIONS:
+        print(f"\n## {name}")
+        SECTIONS[name](sets)
+    if arguments.plot:
+        plot(sets, arguments.plot)
+
+
+if __name__ == "__main__":
+    main()
