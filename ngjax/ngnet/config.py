@@ -19,15 +19,15 @@ class Config(Settings):
 
     memory: Any = number(1000.0, low=2)
     """The most rows that a unit remembers. Lower it to follow a slow drift more closely."""
-    forgetting: Any = number(0.38, high=1)
+    forgetting: Any = number(0.46, high=1)
     """The old weight that a unit gives up for each row that it takes in."""
     patience: Any = number(1.0, above=True)
     """Multiplies the rows that a unit waits before it splits. Raise it for a smaller model."""
-    alarm: Any = number(2.6, above=True)
+    alarm: Any = number(2.8, above=True)
     """The evidence of a change at which a unit starts afresh. A row gives at most 1.5."""
-    blur: Any = number(0.9, high=100)
+    blur: Any = number(1.1, high=100)
     """How much a gate is widened in the directions along which the function does not bend."""
-    cooperation: Any = number(0.2, high=0.9)
+    cooperation: Any = number(0.22, high=0.9)
     """The share of the residual that a unit takes from the blend rather than from its own line."""
     curvature: Any = number(1.0, high=1)
     """The trust in a unit's measured curvature when it splits. At zero it follows its gradient."""

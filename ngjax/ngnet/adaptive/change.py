@@ -10,11 +10,11 @@ from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.adaptive.unit import Statistics, reborn
 from ngjax.units import Unit
 
-_SURPRISING = 5.0
+_SURPRISING = 6.5
 """A squared error of this many noise variances neither raises nor lowers the alarm."""
 _LARGEST_STEP = 1.5
 """Less than the default threshold, so that no single row renews a unit."""
-_SMALLEST_CHANGE = 1e-3
+_SMALLEST_CHANGE = 6e-4
 """Of the target's variance. Forgetting deals with anything smaller."""
 _HEAVY = 250.0
 """A unit of this weight has more to lose, and asks for twice the evidence."""
@@ -38,9 +38,9 @@ def _usual_noise(statistics: Statistics, scale: Array) -> Array:
 
 def raised_alarm(statistics: Statistics, row: Witness, scale: Array) -> Array:
     """One step of a cumulative-sum test on the unit's error."""
-    error = jnp.minimum((row.target - row.own) ** 2, 2 * (row.target - row.blended) ** 2)
+    error = jnp.minimum((row.target - row.own) ** 2, 1.4 * (row.target - row.blended) ** 2)
     # An error at the unit's rim is a failure to extrapolate, and no sign of a change.
-    allowed = _usual_noise(statistics, scale) * (_SURPRISING * (1 + 3 * row.distance**2))
+    allowed = _usual_noise(statistics, scale) * (_SURPRISING * (1 + 2 * row.distance**2))
     surprise = (error / allowed).mean()
     step = row.gate * (jnp.where(surprise < 4, surprise, 4) - 1)
     return jnp.maximum(statistics.alarm + jnp.minimum(step, _LARGEST_STEP), 0)
@@ -55,7 +55,7 @@ def renewed(unit: Unit, target: Array, error: Array, scale: Array) -> Unit:
     mean, covariance = unit.statistics.moments
     n = len(mean) - len(target)
     is_input = jnp.arange(len(mean)) < n
-    noise = _usual_noise(unit.statistics, scale) + 0.2 * error**2
+    noise = _usual_noise(unit.statistics, scale) + 0.1 * error**2
     flat = jnp.where(outer(is_input, is_input), covariance, diagonal_matrix(jnp.pad(noise, (n, 0))))
     moments = Moments(jnp.concatenate([mean[:n], target]), flat)
     return reborn(unit, moments, jnp.asarray(_RENEWED_WEIGHT, mean.dtype))

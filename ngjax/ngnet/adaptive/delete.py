@@ -6,9 +6,17 @@ It may also be the first of a rare kind of row, so it goes only when its slot is
 from jax import Array
 
 from ngjax.ngnet.adaptive.unit import Kernel
+from ngjax.units import ArgMax, Pool
 
-_CONFIRMED = 1.2
+_CONFIRMED = 1.8
+"""A produced unit passes this weight with its second row."""
 
 
-def is_stray(kernels: Kernel) -> Array:
-    return (kernels.remote > 0) & (kernels.weight < _CONFIRMED)
+def find_stray(units: Pool) -> tuple[Array, Array]:
+    """Whether there is one, and its slot."""
+
+    def strayness(kernels: Kernel) -> ArgMax:
+        return ArgMax(kernels.remote * (kernels.weight < _CONFIRMED))
+
+    found, slot = units.across(strayness)
+    return found > 0, slot

@@ -12,12 +12,12 @@ from ngjax.ngnet.adaptive import gates
 from ngjax.ngnet.adaptive.unit import Kernel
 from ngjax.units import ArgMax, Max, Pool, Sum
 
-_LEAST_CLAIM = math.log(0.02)
+_LEAST_CLAIM = math.log(0.03)
 """A unit with less than this part of the winner's responsibility has none."""
 _LEAST_GATE = math.log(0.3)
 """A unit this near the largest gate answers for the row, even if its error disowns it."""
-_INPUT_POWER = 1.3
-_TARGET_POWER = 0.4
+_INPUT_POWER = 1.38
+_TARGET_POWER = 0.27
 """At full power the units would sort the rows by their noise, and predict none of them well."""
 _LARGEST_MISFIT = 60
 """The squared error, in noise variances, levels off at this."""
@@ -71,7 +71,7 @@ def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expecta
     """Unless `owner` is negative, the unit in that slot takes the whole responsibility."""
     outputs, sharpness = range(len(row.y)), jnp.exp(log_sharpness)
     # Where smooth blending predicts best, the units are short of rows, so they share more of them.
-    input_power = _INPUT_POWER * jnp.exp(0.18 * log_sharpness)
+    input_power = _INPUT_POWER * jnp.exp(0.4 * log_sharpness)
     target_power = _TARGET_POWER / len(row.y) ** 0.4
 
     def densities(kernels: Kernel, slots: Array) -> tuple[Claim, Max, ArgMax, Max]:

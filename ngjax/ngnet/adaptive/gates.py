@@ -8,10 +8,10 @@ from jax import Array
 
 from ngjax.gaussian.mixture import blend
 from ngjax.gaussian.projection import bounded, project
-from ngjax.ngnet.adaptive.unit import WEIGHT_POWER, Kernel
+from ngjax.ngnet.adaptive.unit import Kernel, log_weight_over_standing
 from ngjax.units import Column, Max, Pool, Sum
 
-_TAILS = 8
+_TAILS = 4
 """A gate is a Student's t of this many degrees of freedom, so that several units bridge a gap."""
 
 
@@ -61,7 +61,7 @@ def distribution(units: Pool, x: Array, sharpness: Array) -> tuple[Array, Array]
 
 def log_density(units: Pool, x: Array) -> Array:
     def density(kernels: Kernel) -> tuple[Array, Max, Sum]:
-        weighted = read(kernels, x)[0] + (1 - WEIGHT_POWER) * jnp.log(kernels.weight)
+        weighted = read(kernels, x)[0] + log_weight_over_standing(kernels)
         return weighted, Max(weighted), Sum(kernels.weight)
 
     densities, peak, weight = units.across(density)

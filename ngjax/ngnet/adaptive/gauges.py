@@ -14,7 +14,7 @@ from ngjax.ngnet.adaptive.prior import Prior
 _COVERAGE = 0.9
 _CRITICAL = 1.6449**2
 """The squared half-width of a standard normal's central 90% interval."""
-_OPTIMISM = 160.0
+_OPTIMISM = 150.0
 """Rows for which the function is presumed to be curved, since one split seldom shows a gain."""
 _LEAST_PROMISE = 0.02
 
@@ -52,7 +52,7 @@ def measure(
     pull = (expected.sensitivity / jnp.sqrt(variance)).clip(-1e3, 1e3)
     information = old.information + 0.01 * (total(pull**2) - old.information)
     newton = total(pull * (error / jnp.sqrt(variance)).clip(-1e3, 1e3)) / (information + 0.01)
-    step = (tuning * jnp.maximum(3.5 / (rows + 1000), 1e-3) * newton).clip(-0.05, 0.05)
+    step = (tuning * jnp.maximum(4.5 / (rows + 1000), 1e-3) * newton).clip(-0.05, 0.05)
 
     missed = error**2 > _CRITICAL * variance * jnp.exp(old.log_inflation)
     excess = missed.astype(rows.dtype) - (1 - _COVERAGE)

@@ -7,31 +7,31 @@ from jax import Array
 
 from ngjax.compiler import select
 from ngjax.gaussian.linalg import outer, total
-from ngjax.gaussian.moments import absorb, weight_ceiling
+from ngjax.gaussian.moments import Moments, absorb, weight_ceiling
 from ngjax.learner import Row
 from ngjax.ngnet.adaptive import change
 from ngjax.ngnet.adaptive.expectation import Claim, Expectation
-from ngjax.ngnet.adaptive.prior import Prior
+from ngjax.ngnet.adaptive.shared import Shared
 from ngjax.ngnet.adaptive.unit import is_stale, refreshed
 from ngjax.units import Pool, Unit
 
 _LARGEST_RESIDUAL = 8.0
-_YOUNG = 1.3
+_CORRECTION = 0.25
+"""While the model is short of units, a centre takes this much more of the blend's error."""
+_YOUNG = 1.6
 """The weight at which a unit forgets at half the full rate."""
 
 
 def maximise(
-    units: Pool,
-    row: Row,
-    trust: Array,
-    expected: Expectation,
-    prior: Prior,
-    config: Any,
-    opens: Array,
+    units: Pool, row: Row, trust: Array, expected: Expectation, shared: Shared, config: Any
 ) -> Pool:
-    """Learn a row that counts as `trust` rows. While the stream `opens`, units keep apart."""
+    """Learn a row that counts as `trust` rows. In the opening, the units keep apart."""
+    prior, opens = shared.prior, shared.clock.opening > 0
     alarm = jnp.where(opens, jnp.inf, config.alarm)
     cooperation = jnp.where(opens, 0, config.cooperation)
+    correction = jnp.where(opens, 0, _CORRECTION * shared.promise**2) * (
+        row.y - expected.prediction
+    )
     n, peaks = len(row.x), expected.peaks
     ceiling = jnp.minimum(config.memory, weight_ceiling(row.x.dtype))
 
@@ -50,8 +50,9 @@ def maximise(
         rate = responsibility / jnp.where(age > 0, age, 1)
         # Part of the residual to be fitted is the blend's, so that neighbours' errors cancel.
         target = row.y + cooperation * (own - expected.prediction)
+        mean, covariance = absorb(old.moments, jnp.concatenate([row.x, target]), share)
         new = old._replace(
-            moments=absorb(old.moments, jnp.concatenate([row.x, target]), share),
+            moments=Moments(mean + share * jnp.pad(correction, (n, 0)), covariance),
             weight=weight,
             age=age,
             curvature=(1 - rate) * old.curvature + rate * bend,

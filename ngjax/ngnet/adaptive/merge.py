@@ -15,7 +15,7 @@ from ngjax.units import ArgMax, Pool, Unit
 
 _CANDIDATES = 7
 """Units that look for a partner in one search. The next search goes on from the last of them."""
-_SEPARATION = 2.5
+_SEPARATION = 1.5
 """What a squared distance of one typical unit costs, in noise variances."""
 _TRIAL = 8.0
 """Rows per coefficient that a pair gets to prove itself."""

@@ -12,9 +12,9 @@ from ngjax.ngnet.adaptive.prior import Prior
 from ngjax.ngnet.adaptive.unit import reborn
 from ngjax.units import Unit
 
-_NOVEL = 4.7
+_NOVEL = 5.0
 """Standard deviations of a chi-squared variable."""
-_WEIGHT = 0.8
+_WEIGHT = 1.5
 
 
 def is_novel(squared_distance: Array, input_dim: int) -> Array:
@@ -29,6 +29,6 @@ def offspring(parent: Unit, row: Row, error: Array, prior: Prior, opening: Array
     n = len(row.x)
     point, (mean, covariance) = jnp.concatenate([row.x, row.y]), parent.statistics.moments
     doubt = diagonal_matrix(jnp.pad(jnp.minimum(error**2, 25 * prior.scale[n:]), (n, 0)))
-    covariance = 0.4 * covariance + 0.008 * outer(point - mean, point - mean) + 0.25 * doubt
+    covariance = 0.3 * covariance + 0.025 * outer(point - mean, point - mean) + 0.25 * doubt
     weight = jnp.where(opening, jnp.ones((), point.dtype), _WEIGHT)
     return reborn(parent, Moments(point, jnp.where(opening, 0, covariance)), weight)

@@ -10,25 +10,26 @@ from ngjax.ngnet.adaptive.prior import Prior
 from ngjax.ngnet.adaptive.unit import Statistics, reborn
 from ngjax.units import Unit
 
-_OFFSET = 0.78
+_OFFSET = 0.74
 """Each child's distance from the parent's centre, in standard deviations: about a half-normal's."""
 _NARROWING = 0.75
-_INHERITED = 0.32
+_INHERITED = 0.27
 """Each child's share of the weight. It is under half, because its moments are a guess."""
-_BEND = 0.63
-_RETURN = 0.02
+_BEND = 0.5
+_RETURN = 0.05
 """The share of a unit's stake that a split is counted on to win."""
 
 
 def is_ripe(statistics: Statistics, wait: Array, price: Array) -> Array:
     """Whether a unit is worth a slot and has waited enough, which is less if it errs more."""
     waited = statistics.age * statistics.fit.urgency > wait
-    return waited & (_RETURN * statistics.fit.stake > price)
+    calm = statistics.alarm < 0.3  # a split would wipe out the evidence of a change
+    return waited & calm & (_RETURN * statistics.fit.stake > price)
 
 
 def usual_wait(input_dim: int, count: Array, promise: Array) -> Array:
     """The rows that a unit of typical error takes in before it splits."""
-    return (1.1 + 0.55 * input_dim) * (1 + count / 240) / promise**1.35
+    return (1.2 + 0.4 * input_dim) * (1 + count / 320) / promise**1.35
 
 
 def children(parent: Unit, prior: Prior, curvature: Array) -> tuple[Unit, Unit]:
@@ -61,13 +62,12 @@ def _normal(statistics: Statistics, hessian: Array, prior: Prior) -> Array:
     """The principal Hessian direction, drawn toward the gradient while the rows are few."""
     n, moments, fit = len(hessian), statistics.moments, statistics.fit
     inputs = moments.covariance[:n, :n]
-    ridge = 0.3 * moments.variances[:n] + 1e-6 * prior.scale[:n] + rounding_floor(moments)[:n]
-    whitening = linalg.factorise(inputs + 2.5 * fit.size * prior.blur, n, ridge).whitening
+    ridge = 0.6 * moments.variances[:n] + 1e-6 * prior.scale[:n] + rounding_floor(moments)[:n]
+    whitening = linalg.factorise(inputs + 3.6 * fit.size * prior.blur, n, ridge).whitening
     hessian = matmul(matmul(whitening, hessian), whitening.T).clip(-1e6, 1e6)
     slope = total(fit.focus[:, None] * fit.slopes, axis=0)
     gradient = matvec(whitening, matvec(inputs, slope)).clip(-1e6, 1e6)
-    hint = (
-        2 * outer(gradient, gradient) / ((1 + total(gradient**2)) * jnp.maximum(statistics.age, 1))
-    )
+    hint = 4 * outer(gradient, gradient) / (1 + total(gradient**2))
+    hint /= jnp.maximum(statistics.age, 1)
     direction = linalg.top_eigenvector(matmul(hessian, hessian) + hint, squarings=4)
     return matvec(whitening.T, direction)

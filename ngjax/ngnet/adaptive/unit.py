@@ -14,8 +14,10 @@ from ngjax.gaussian.projection import bounded, make_projection, projection_shape
 from ngjax.ngnet.adaptive.prior import Prior, is_remote
 from ngjax.units import Unit
 
-WEIGHT_POWER = 0.55
+_WEIGHT_POWER = 0.5
 """A gate counts by this power of its weight, so that a dense region yields to a sparse one."""
+_PRECISION_POWER = 0.1
+"""And by this power of its noise's precision."""
 _STALE = 0.2
 """A kernel is refreshed once this share of its weight is new, and sooner in a small model."""
 _SLOPE_STEPS = 3
@@ -23,10 +25,10 @@ _LARGEST_SIZE = 1e4
 _LARGEST_ERROR = 1e8
 
 # Each prior counts as this many rows.
-_SHAPE_ROWS = 0.05
-_DIAGONAL_ROWS = 0.35
+_SHAPE_ROWS = 0.025
+_DIAGONAL_ROWS = 0.22
 _SCALE_ROWS = 3.5e-4
-_NOISE_ROWS = 0.2
+_NOISE_ROWS = 0.4
 
 
 class Kernel(NamedTuple):
@@ -70,7 +72,7 @@ class Statistics(NamedTuple):
     age: Any
     """Rows taken in since the unit was produced, split, merged or renewed."""
     curvature: Any
-    """The covariance of the standardised residual with d d', where d is x less the unit's centre."""
+    """The covariance of the standardised residual with d d', where d is x less the centre."""
     alarm: Any
     """The evidence that the function has changed here."""
     fit: Fit
@@ -105,6 +107,16 @@ def moved(unit: Unit, shift: Array) -> Unit:
     return reborn(unit, moments._replace(mean=mean), unit.statistics.weight)
 
 
+def _log_standing(log_weight: Array, log_noise_peak: Array, outputs: int) -> Array:
+    return _WEIGHT_POWER * log_weight + 2 * _PRECISION_POWER / outputs * log_noise_peak
+
+
+def log_weight_over_standing(kernels: Kernel) -> Array:
+    """Added to a log gate, this gives the log of the unit's weight times its density of x."""
+    log_weight = jnp.log(kernels.weight)
+    return log_weight - _log_standing(log_weight, kernels.log_noise_peak, len(kernels.noise))
+
+
 def is_stale(kernels: Kernel, count: Array) -> Array:
     return kernels.staleness > _STALE * count / (count + 4)
 
@@ -128,10 +140,12 @@ def refreshed(unit: Unit, prior: Prior) -> Unit:
     errors = jnp.minimum(noise / prior.noise, _LARGEST_ERROR)
     worst = jnp.arange(len(errors)) == jnp.argmax(errors)
     log_weight, log_error = jnp.log(weight), jnp.log(errors.mean())
+    log_noise_peak = -0.5 * total(jnp.log(noise))
     kernel = Kernel(
         projection=make_projection(factors._replace(slopes=slopes), moments.mean),
-        log_gate_peak=WEIGHT_POWER * log_weight - 0.5 * factors.log_determinant,
-        log_noise_peak=-0.5 * total(jnp.log(noise)),
+        log_gate_peak=_log_standing(log_weight, log_noise_peak, len(noise))
+        - factors.log_determinant / 2,
+        log_noise_peak=log_noise_peak,
         noise=noise,
         centre=moments.mean,
         weight=weight,
@@ -143,8 +157,8 @@ def refreshed(unit: Unit, prior: Prior) -> Unit:
         residual,
         size,
         error=errors.mean(),
-        stake=jnp.exp(0.9 * log_weight + 0.8 * log_error),
-        urgency=jnp.exp(0.3 * jnp.maximum(log_error, -1.2)),
+        stake=jnp.exp(0.85 * (log_weight + log_error)),
+        urgency=jnp.exp(0.45 * jnp.maximum(log_error, -1.2)),
         focus=jnp.where(statistics.age > 0, old.focus, jnp.where(worst, lax.rsqrt(noise), 0)),
         usual_noise=jnp.where(statistics.alarm > 0, old.usual_noise, noise),
     )
