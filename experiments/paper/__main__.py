@@ -21,7 +21,7 @@ def main() -> None:
         options.out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         parser.error(f"cannot use --out {options.out}: {error.strerror}")
-    if jax.config.jax_num_cpu_devices < 1:
+    if jax.config.values["jax_num_cpu_devices"] < 1:
         jax.config.update("jax_num_cpu_devices", _cores())
 
     started = time.perf_counter()

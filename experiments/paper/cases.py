@@ -53,7 +53,7 @@ class Case:
         axis = (2 * np.arange(side) + 1) / side - 1
         centres = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
         config = ngnet.Config.paper(forgetting=self.method, **_OFF, **self.settings)
-        units = {"centres": centres, "values": streams.cross(centres)}
+        units: dict[str, Any] = {"centres": centres, "values": streams.cross(centres)}
         return ngnet.init(2, 1, 128, config, spread=_GRID_SPREAD, weight=_GRID_WEIGHT, **units)
 
 

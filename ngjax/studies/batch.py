@@ -47,7 +47,7 @@ class _Source:
 class Batch:
     source: _Source
     lane: Lane
-    tests: dict[str, Stream]
+    tests: dict[str, tuple[np.ndarray, np.ndarray]]
     starts: dict[int, State] = field(default_factory=dict)
     """On the host, by cell."""
 

@@ -1,11 +1,12 @@
 """Naming a computation by its content, so that a saved result answers only the same question."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.core import Literal
 
 
 def of_values(*values: Any) -> str:
@@ -25,4 +26,15 @@ def of_program(function: Callable[..., Any], *arguments: Any) -> str:
     A function's name or source would miss what it calls and what it closes over.
     """
     traced = jax.jit(function).trace(*arguments)
-    return of_values(traced.lower().as_text().encode(), traced.jaxpr.consts)
+    return of_values(traced.lower().as_text().encode(), list(_constants(traced.jaxpr)))
+
+
+def _constants(jaxpr: Any) -> Iterator[Any]:
+    """Newer JAX leaves large constants out of the lowered text, at any depth of nesting."""
+    yield from getattr(jaxpr, "consts", ())
+    for equation in jaxpr.eqns:
+        yield from (atom.val for atom in equation.invars if isinstance(atom, Literal))
+        for parameter in equation.params.values():
+            for inner in parameter if isinstance(parameter, tuple) else (parameter,):
+                if hasattr(inner, "eqns"):
+                    yield from _constants(inner)

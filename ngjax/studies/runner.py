@@ -69,8 +69,8 @@ def _finished(names: dict[Run, str], folder: PathLike | None, spread: Devices) -
     if len(np.unique(spread.compare(np.frombuffer(whole, np.uint8)), axis=0)) > 1:
         raise ValueError("the processes differ: each must run the same study on the same software")
     saved = {} if folder is None else journal.read(folder)
-    found = spread.compare(np.array([name in saved for name in names.values()], bool)).all(axis=0)
-    return {r: saved[name] for (r, name), have in zip(names.items(), found, strict=True) if have}
+    found = spread.compare(np.array([name in saved for name in names.values()], bool))
+    return {r: saved[name] for i, (r, name) in enumerate(names.items()) if found[:, i].all()}
 
 
 def _lanes_in_chunk(batch: Batch, pending: int, spread: Devices, memory: int) -> int:
