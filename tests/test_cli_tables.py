@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import jax
 import numpy as np
+import pyarrow.parquet
 import pytest
 from commands import blob_lines, plant_lines, write
 
@@ -115,6 +116,21 @@ def test_a_data_row_is_not_taken_for_a_header_of_numbers(ngjax_command):
     assert (facts["inputs"], facts["rows"]) == (["0", "1"], len(ROWS) + 1)
 
 
+def test_names_that_differ_only_in_case_are_never_confused(ngjax_command, same_as_clean):
+    names = ["Power", "débit", "power"]
+    same_as_clean(write("a.csv", [",".join(names), *ROWS]))
+    columns = [[record[name] for record in RECORDS] for name in RECORDS[0]]
+    pyarrow.parquet.write_table(pyarrow.table(columns, names=names), "a.parquet")
+    same_as_clean("a.parquet")
+    write("a.jsonl", ['{"Power": 1, "power": 2}'])
+    assert ngjax_command("replay a.jsonl --target power").refused("differ only in letter case")
+
+
+def test_a_cell_may_span_lines(same_as_clean):
+    write("a.csv", [HEADER + ",note", *(row + ',"one, ""two""\nthree"' for row in ROWS)], "\r\n")
+    same_as_clean("a.csv", "--ignore", "note")
+
+
 def test_a_row_of_totals_is_not_learned(same_as_clean):
     days = (f"day {n},{row}" for n, row in enumerate(ROWS))
     write("a.csv", ["day," + HEADER, *days, "Total,3.1,60000,25000"])
@@ -128,7 +144,7 @@ def test_a_row_of_totals_is_not_learned(same_as_clean):
         ('1,"1,234.5",400', ["'1,234.5'", "thousands"]),
         ("1,2024-01-05,400", ["'2024-01-05'", "not a number"]),
         ("1,5,900,5,400", ["Line: 42", "more cells than the header"]),
-        ('1,900,"400', ["quote on line 42"]),
+        ('1,900,"400', ["Line: 42", "unterminated quote"]),
     ],
 )
 def test_a_bad_row_far_down_is_named(ngjax_command, row, causes):

@@ -24,6 +24,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":  # how DuckDB passes on Ctrl-C
+            raise
+        return _fail("interrupted", 130)
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in _EXTRA_MODULES:
             raise

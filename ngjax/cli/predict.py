@@ -3,9 +3,10 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -36,13 +37,10 @@ def run(options: Namespace) -> None:
     added = _added_names(model.schema)
     if options.output and holds_data(options.output):
         _require_earlier_predictions(options.output, added[0])
-    with table_of(options, model.schema.sources) as table, ExitStack() as stack:
+    with table_of(options, model.schema.sources) as table, _opened(options.output) as file:
         cells = Cells(table, options.decimal_comma, tuple(model.schema.missing))
         chunks = Chunks(model.schema, cells, options.skip_unreadable, learning=False)
         predictions = _Predictions(model, chunks, options.coverage)
-        file = sys.stdout.buffer
-        if options.output:
-            file = stack.enter_context(stack.enter_context(replacing(options.output)).open("wb"))
         suffix = options.output.suffix.lower() if options.output else ""
         if suffix in PARQUET_SUFFIXES:
             write_parquet(predictions, _distinct(table.names + added), file)
@@ -55,6 +53,15 @@ def run(options: Namespace) -> None:
         report.show_predictions(predictions.rows, predictions.skips, options.output, options.json)
     elif predictions.skips.rows:
         print(f"ngjax: rows with no prediction: {predictions.skips}", file=sys.stderr)
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[BinaryIO]:
+    if path is None:
+        yield sys.stdout.buffer
+    else:
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            yield file
 
 
 @dataclass

@@ -24,6 +24,7 @@ SEPARATORS = (",", ";", "\t", "|")
 HEADER_WITHIN_ROWS = 200
 _BLOCK_BYTES = 1 << 20
 _NUMBER = re.compile(r"\s*[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?\s*")
+_PLAIN_BYTES = bytes(set(range(256)) - set(b'"\r\n'))
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
 
 
@@ -36,7 +37,8 @@ class _Header(NamedTuple):
 class _Survey(NamedTuple):
     lines: int
     mixed_line_ends: bool
-    open_quote_line: int | None
+    open_quotes: bool
+    """Some line has an odd number of quotes."""
 
 
 def uncompressed_suffix(path: Path) -> str:
@@ -56,22 +58,20 @@ def delimited(
     """The rows below the header that holds the `wanted` names. `copy` is scratch space."""
     header = _find_header(path, wanted, [separator] if separator else SEPARATORS, encoding)
     readable = rewrite_as_utf8(path, encoding, copy) if encoding else path
-    survey = _survey(readable, header.separator)
-    if survey.open_quote_line:  # DuckDB would drop the rest of the file in silence
-        raise UsageError(
-            f"{path} opens a quote on line {survey.open_quote_line:,} and never closes it"
-        )
+    survey = _survey(readable)
     if survey.mixed_line_ends:
         readable = rewrite_as_utf8(path, encoding, copy)
     names = [tidy(cell) for cell in header.cells]
     columns = [f"c{index}" for index in range(len(names))]
     declared = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
+    # Short rows are padded, unless a cell may span lines: there DuckDB's padding either holds the
+    # whole file in memory, or lets an unclosed quote swallow the rows below it.
     reader = (
         f"read_csv({exact_path(readable)}, auto_detect = false, hive_partitioning = false, "
         f"compression = '{_CODECS.get(readable.suffix.lower(), 'none')}', "
         f"delim = {literal(header.separator)}, quote = '\"', escape = '\"', skip = {header.row}, "
-        f"header = true, null_padding = true, parallel = false, buffer_size = {4 * _BLOCK_BYTES}, "
-        f"columns = {{{declared}}})"
+        f"header = true, null_padding = {not survey.open_quotes}, "
+        f"buffer_size = {4 * _BLOCK_BYTES}, columns = {{{declared}}})"
     )
     query = f"SELECT * FROM {reader} WHERE {_is_data(columns, header.cells)}"
     rows = max(survey.lines - header.row - 1, 0)
@@ -122,21 +122,18 @@ def _first_rows(text: str, separator: str) -> Iterator[_Header]:
         return
 
 
-def _survey(path: Path, separator: str) -> _Survey:
-    feeds = returns = pairs = quotes = 0
-    opening_line = None
+def _survey(path: Path) -> _Survey:
+    feeds = returns = pairs = 0
+    open_quotes = False
     with _bytes(path) as file:
         while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
-            if (last := block.rfind(b'"')) >= 0:
-                quotes += block.count(b'"')
-                before = b"\n" + block[:last].removesuffix(b" ")
-                opens = before.endswith((separator.encode(), b"\n", b"\r"))
-                opening_line = feeds + before.count(b"\n") if opens else None
             feeds += block.count(b"\n")
             if b"\r" in block:
                 returns, pairs = returns + block.count(b"\r"), pairs + block.count(b"\r\n")
+            if b'"' in block and not open_quotes:
+                open_quotes = b'"' in block.translate(None, _PLAIN_BYTES).replace(b'""', b"")
     kinds = sum(map(bool, (feeds - pairs, returns - pairs, pairs)))
-    return _Survey(max(feeds, returns), kinds > 1, opening_line if quotes % 2 else None)
+    return _Survey(max(feeds, returns), kinds > 1, open_quotes)
 
 
 def _bytes(path: Path) -> BinaryIO:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import pyarrow.parquet
 
+from ngjax.cli.errors import UsageError, listed
 from ngjax.cli.tables.names import tidy
 from ngjax.cli.tables.sql import exact_path, identifier, literal
 
@@ -23,7 +25,9 @@ class Source:
 def parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
     reader = f"read_parquet({exact_path(path)}, hive_partitioning = false)"
     [(rows,)] = connection.execute(f"SELECT count(*) FROM {reader}").fetchall()
-    return _numbered(reader, _columns(connection, reader), rows)
+    with path.open("rb") as file:  # DuckDB renames columns that differ only in letter case
+        names = pyarrow.parquet.read_schema(file).names
+    return _numbered(reader, _columns(connection, reader), names, rows)
 
 
 def json_lines(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
@@ -34,8 +38,25 @@ def json_lines(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
         name: "VARCHAR" if kind.startswith(("DATE", "TIME")) else kind
         for name, kind in _columns(connection, f"{start}, {whole_file})").items()
     }
+    _refuse_renamed_keys(connection, path, list(columns))
     declared = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
-    return _numbered(f"{start}, columns = {{{declared}}})", columns, None)
+    return _numbered(f"{start}, columns = {{{declared}}})", columns, list(columns), None)
+
+
+def _refuse_renamed_keys(
+    connection: duckdb.DuckDBPyConnection, path: Path, keys: list[str]
+) -> None:
+    """DuckDB calls a key `V` that follows a key `v` by the name `V_1`, and cannot then read it."""
+    spellings = {key.lower(): key for key in keys}
+    objects = f"read_json_objects({exact_path(path)}, hive_partitioning = false)"
+    for stem in {key.rpartition("_")[0] for key in keys}:
+        if (other := spellings.get(stem.lower(), stem)) != stem:
+            query = f"FROM {objects} WHERE list_contains(json_keys(json), {literal(stem)}) LIMIT 1"
+            if connection.execute(query).fetchall():
+                raise UsageError(
+                    f"{path} has the keys {listed([other, stem])}, which differ only in letter "
+                    "case: rename one"
+                )
 
 
 def _columns(connection: duckdb.DuckDBPyConnection, reader: str) -> dict[str, str]:
@@ -43,7 +64,7 @@ def _columns(connection: duckdb.DuckDBPyConnection, reader: str) -> dict[str, st
     return {name: kind for name, kind, *_ in described}
 
 
-def _numbered(reader: str, columns: dict[str, str], rows: int | None) -> Source:
+def _numbered(reader: str, columns: dict[str, str], names: list[str], rows: int | None) -> Source:
     renamed = ", ".join(f"{identifier(name)} AS c{index}" for index, name in enumerate(columns))
-    names = [tidy(name) for name in columns]
+    names = [tidy(name) for name in names]
     return Source(f"SELECT {renamed} FROM {reader}", names, list(columns.values()), rows)

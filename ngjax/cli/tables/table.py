@@ -1,5 +1,6 @@
 """Opening a table of any format, and reading it in batches."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -115,11 +116,18 @@ def _reading(path: Path) -> Iterator[None]:
         message = str(error)
         if "Invalid unicode" in message:
             raise UsageError(f"{path} {_NOT_UTF8}") from None
-        # What follows is advice on DuckDB's options, and the query.
-        cause = message.split("Possible ")[0].split("\n\n")[0].strip().replace("\n", "; ")
-        if "Expected Number of Columns" in message:
+        cause = _cause(message)
+        counts = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message)
+        if counts and int(counts[2]) > int(counts[1]):
             cause += (
                 ". The row has more cells than the header: if its numbers have decimal commas, "
                 "pass --decimal-comma and --separator ';'"
             )
-        raise UsageError(f"cannot read {path}: {cause[:600]}") from None
+        raise UsageError(f"cannot read {path}: {cause}") from None
+
+
+def _cause(message: str) -> str:
+    """DuckDB's message without its advice on its own options, and with little of the table."""
+    statement = re.split(r"\n\s*(Possible |Try |LINE [0-9]|file = )", message)[0]
+    lines = [line.strip()[:200] for line in statement.splitlines() if line.strip()]
+    return "; ".join(lines[:2] + lines[2:][-1:])

@@ -1,15 +1,17 @@
 """Writing a table batch by batch, as CSV, TSV, JSON Lines or Parquet."""
 
 import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet
 
+from ngjax.cli.errors import UsageError
 from ngjax.cli.tables.sql import connect, identifier, literal
 
 _FORMULA = r"^\s*[-+=@].|^[\t\r]"
@@ -22,7 +24,7 @@ class Delimited(NamedTuple):
 
 
 def write_parquet(batches: Iterable[pa.RecordBatch], names: Sequence[str], file: BinaryIO) -> None:
-    with ExitStack() as stack:
+    with _writing(), ExitStack() as stack:
         writer = None
         for batch in batches:
             named = batch.rename_columns(names)
@@ -36,7 +38,11 @@ def write_text(
     batches: Iterable[pa.RecordBatch], names: Sequence[str], file: BinaryIO, form: Delimited | None
 ) -> None:
     """Write delimited text, or JSON Lines if `form` is None."""
-    with closing(connect()) as connection, TemporaryDirectory(prefix="ngjax-") as scratch:
+    with (
+        _writing(),
+        closing(connect()) as connection,
+        TemporaryDirectory(prefix="ngjax-") as scratch,
+    ):
         piece = Path(scratch, "piece")
 
         def append(batch: pa.RecordBatch) -> None:
@@ -48,9 +54,8 @@ def write_text(
             else:
                 columns = [_cell(field, form) for field in numbered.schema]
                 format = f"FORMAT csv, HEADER false, DELIMITER {literal(form.separator)}"
-            connection.execute(
-                f"COPY (SELECT {', '.join(columns)} FROM batch) TO {literal(str(piece))} ({format})"
-            )
+            rows = f"SELECT {', '.join(columns)} FROM batch"
+            connection.execute(f"COPY ({rows}) TO {literal(str(piece))} ({format})")
             with piece.open("rb") as written:
                 shutil.copyfileobj(written, file)
 
@@ -70,3 +75,11 @@ def _cell(field: pa.Field, form: Delimited) -> str:
         f"CASE WHEN regexp_matches({text}, '{_FORMULA}') "
         f"AND NOT regexp_full_match({text}, '{_NUMBER}') THEN '''' || {text} ELSE {text} END"
     )
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException) as error:
+        raise UsageError(f"cannot write the table: {error}") from None
