@@ -36,13 +36,20 @@ def own_scan(state: State, xs: np.ndarray, ys: np.ndarray) -> float:
     return per_row(lambda: _scan(state, xs, ys), len(xs), 1).seconds
 
 
-def python_loop(state: State, xs: np.ndarray, ys: np.ndarray) -> float:
+@jax.jit
+def copy_only(state: State, x: Any, y: Any) -> Any:
+    """What JAX charges for a call with these arguments, with no learning in it."""
+    return [array + 1 for array in jax.tree.leaves(state) if array.ndim], (x + 1, y + 1)
+
+
+def python_loop(state: State, xs: np.ndarray, ys: np.ndarray, update: Any = ngjax.update) -> float:
     rows = list(zip(xs[:LOOP_ROWS], ys, strict=False))
 
     def loop() -> State:
         current = state
         for x, y in rows:
-            current, _ = ngjax.update(current, x, y)
+            result, _ = update(current, x, y)
+            current = result if isinstance(result, State) else current
         return current
 
     return per_row(loop, len(rows), 2).seconds

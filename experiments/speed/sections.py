@@ -71,6 +71,7 @@ def cross() -> None:
     for name, measure in (
         ("Own scan of `update`", time.own_scan),
         ("`update` from Python", time.python_loop),
+        ("A jitted call that only copies", partial(time.python_loop, update=time.copy_only)),
     ):
         took = measure(_paper(), xs, ys)
         print_row(
