@@ -199,7 +199,7 @@ class Oracle:
     def review(self):
         for slot, kernel in list(self.kernels.items()):
             kernel.age += self.arrivals[kernel.label]
-            if kernel.sums.weight < 1.5 and kernel.age > 1000:
+            if kernel.sums.weight < 1.5 and kernel.age > 750:
                 del self.kernels[slot]
         if self.wait <= 0:
             if self.votes:
@@ -262,6 +262,7 @@ class Oracle:
             if not closeness:
                 continue
             other = self.kernels[partner := max(closeness, key=closeness.get)]
+            one, other = (one, other) if slot < partner else (other, one)
             sums = one.sums + other.sums
             evidence = self.evidence(one.sums, other.sums, one.label, sums.weight)
             if evidence >= 0 and not forced:
@@ -269,7 +270,7 @@ class Oracle:
                 continue
             share = other.sums.weight / sums.weight
             halves = (one if share <= 0.5 else other).halves
-            halves = [one.sums, other.sums] if 1 / 6 < share < 5 / 6 else halves
+            halves = [one.sums, other.sums] if 0.17 < share < 0.83 else halves
             gain = (1 - share) * one.gain + share * other.gain
             del self.kernels[max(slot, partner)]
             self.kernels[min(slot, partner)] = Kernel(one.label, sums, gain, halves=halves)

@@ -29,9 +29,11 @@ def is_novel(distance: Array, weight: Array, right: Array, drifting: Array, prio
     return distance > bound * jnp.where(drifting, eager, steady)
 
 
-def add(units: Pool, x: Array, label: Array, age: Array, prior: Prior) -> Pool:
-    """With more classes than slots there may be no room: then the lightest kernel gives way."""
+def add(units: Pool, x: Array, label: Array, age: Array, prior: Prior, num_classes: int) -> Pool:
+    """Only with more classes than slots can there be no room: then the lightest kernel goes."""
     sample = Sample(jnp.ones((), x.dtype), Moments(x, jnp.zeros_like(prior.correlation)))
-    _, lightest = units.across(lambda kernels: ArgMax(-kernels.weight))
-    slot = jnp.where(units.has_room, units.free_slot(), lightest)
+    slot = units.free_slot()
+    if num_classes > units.format.capacity:
+        _, lightest = units.across(lambda kernels: ArgMax(-kernels.weight))
+        slot = jnp.where(units.has_room, slot, lightest)
     return units.put(slot, from_sample(sample, label=label, age=age))

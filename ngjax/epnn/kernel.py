@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import overwrite
+from ngjax.compiler import finished, select
 from ngjax.epnn import form, gain
 from ngjax.epnn.gain import Gain
 from ngjax.epnn.prior import Prior, shrink
-from ngjax.epnn.sample import Sample, empty_pair, member, zeros
+from ngjax.epnn.sample import Halves, Sample, empty, zeros
 from ngjax.epnn.stream import HORIZON
 from ngjax.gaussian.linalg import total
 from ngjax.gaussian.moments import Moments, absorb
@@ -44,16 +44,16 @@ class Kernel(NamedTuple):
 
 class Statistics(NamedTuple):
     moments: Moments
-    halves: Sample
-    """A pair: the rows that the kernel won, clustered in two, ready for a split."""
+    halves: Halves
+    """The rows that the kernel won, clustered in two, ready for a split."""
 
 
 def blank(covariance_shape: tuple[int, ...]) -> Unit:
-    zero, columns = zeros(), zeros(covariance_shape[0])
+    zero, columns, nothing = zeros(), zeros(covariance_shape[0]), empty(covariance_shape)
     projection = zeros(*form.projection_shape(covariance_shape))
     return Unit(
         Kernel(projection, zero, zero, zero + 1, zero, Gain(zero, columns), zero, zero),
-        Statistics(Moments(columns, zeros(*covariance_shape)), empty_pair(covariance_shape)),
+        Statistics(nothing.moments, Halves(nothing, nothing)),
     )
 
 
@@ -71,11 +71,8 @@ def sample_of(unit: Unit) -> Sample:
     return Sample(unit.kernel.weight, unit.statistics.moments)
 
 
-def factorise(units: Pool, prior: Prior, *, everything: bool = False) -> Pool:
+def factorise(units: Pool, prior: Prior, *, everything: Array | bool = False) -> Pool:
     """Bring the stale kernels' projections up to date."""
-
-    def chosen(kernels: Kernel) -> Array:
-        return jnp.bool_(True) if everything else is_stale(kernels)
 
     def derive(unit: Unit) -> Unit:
         whitening, log_determinant = form.whiten(*shrink(sample_of(unit), prior))
@@ -86,7 +83,7 @@ def factorise(units: Pool, prior: Prior, *, everything: bool = False) -> Pool:
         )
         return unit._replace(kernel=kernel)
 
-    return units.each(chosen, derive)
+    return units.each(lambda kernels: everything | is_stale(kernels), derive)
 
 
 def is_stale(kernels: Kernel) -> Array:
@@ -142,28 +139,23 @@ def learn(unit: Unit, x: Array, responsibility: Array, forgetting: Array, drifti
     )
 
 
-def learn_halves(halves: Sample, x: Array, weight: Array, prior: Prior) -> Sample:
+def learn_halves(halves: Halves, x: Array, weight: Array, prior: Prior) -> Halves:
     """A step of online 2-means: the row goes to an empty half, or else to the nearer one."""
-    first, second = halves.moments.mean * prior.inverse_scales[None, :]
+    first, second = (half.moments.mean * prior.inverse_scales for half in halves)
     beyond = total((x * prior.inverse_scales - 0.5 * (first + second)) * (second - first)) > 0
-    side = jnp.int32((halves.weight[0] > 0) & ((halves.weight[1] == 0) | beyond))
-    half = member(halves, side)
+    to_second = finished(lambda: (halves.first.weight > 0) & ((halves.second.weight == 0) | beyond))
+    half = halves.side(to_second)
     grown = half.weight + weight
     half = Sample(grown, absorb(half.moments, x, weight / jnp.where(grown > 0, grown, 1)))
-    halves = jax.tree.map(lambda both, one: overwrite(both, (side,), one[None]), halves, half)
-    # Both halves fade together, which keeps their proportions.
-    return halves._replace(weight=halves.weight * jnp.minimum(1, HORIZON / total(halves.weight)))
+    halves = select(to_second, halves._replace(second=half), halves._replace(first=half))
+    kept = jnp.minimum(1, HORIZON / total(halves.weights))  # fading both keeps their proportions
+    return Halves(*(half._replace(weight=kept * half.weight) for half in halves))
 
 
 def translate(unit: Unit, shift: Array, prior: Prior) -> Unit:
-    kernel, (moments, halves) = unit
-    half_moments = halves.moments._replace(mean=halves.moments.mean - shift[None, :])
-    return Unit(
-        kernel._replace(
-            projection=form.translate(kernel.projection, shift, diagonal=prior.diagonal),
-            gain=gain.translate(kernel.gain, shift),
-        ),
-        Statistics(
-            moments._replace(mean=moments.mean - shift), halves._replace(moments=half_moments)
-        ),
+    kernel = unit.kernel._replace(
+        projection=form.translate(unit.kernel.projection, shift, diagonal=prior.diagonal),
+        gain=gain.translate(unit.kernel.gain, shift),
     )
+    halves = Halves(*(half.shifted(shift) for half in unit.statistics.halves))
+    return Unit(kernel, Statistics(sample_of(unit).shifted(shift).moments, halves))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ngjax.compiler import finished, rarely, select, take, when
+from ngjax.compiler import finished, rarely, repeat, select, take, when
 from ngjax.epnn import add, decision, gain, kernel, prior, smoothing, stream
 from ngjax.epnn.contest import Contest, Entrant, hold
 from ngjax.epnn.evidence import Judge
@@ -121,7 +121,9 @@ class EPNNLearner(Learner):
         units, shared = memory
         label, age = self.number(row.y), -take(shared.classes.arrivals, row.y)
         changes = Changes(produced=request, deleted=request & ~units.has_room)
-        units = rarely(request, lambda u: add.add(u, row.x, label, age, shared.prior), units)
+        units = rarely(
+            request, lambda u: add.add(u, row.x, label, age, shared.prior, self.output_dim), units
+        )
         return Memory(kernel.factorise(units, shared.prior), shared), changes
 
     def review(self, memory: Memory) -> tuple[Memory, Changes]:
@@ -137,13 +139,20 @@ class EPNNLearner(Learner):
         capacity = units.format.capacity
         limit = jnp.where(units.has_room, capacity - 1, int(_ROOM_KEPT * capacity))
         settled = (shared.stream.rows > _FIRST_ROWS) | ~units.has_room
-        units = kernel.factorise(units.after((weights, say)), fresh, everything=True)
-        merged = merge(units, judge, limit, settled)
-        divided = split(merged, judge, limit)
+
+        def reshape(carry: tuple[Pool, Array]) -> tuple[Pool, Array]:
+            merged = merge(carry[0], judge, limit)
+            return split(merged, judge, limit), merged.count
+
+        def phase(index: Array, carry: tuple[Pool, Array]) -> tuple[Pool, Array]:
+            """Factorise, reshape, factorise: as a loop, so that it is compiled once."""
+            factorised = kernel.factorise(carry[0], fresh, everything=index == 0)
+            return rarely((index == 0) & settled, reshape, (factorised, carry[1]))
+
+        pruned = units.count
+        units, fewest = repeat(2, phase, (units.after((weights, say)), pruned))
         changes = Changes(
-            deleted=memory.units.count - units.count,
-            merged=units.count - merged.count,
-            split=divided.count - merged.count,
+            deleted=memory.units.count - pruned, merged=pruned - fewest, split=units.count - fewest
         )
         shared = shared._replace(
             prior=fresh,
@@ -152,7 +161,7 @@ class EPNNLearner(Learner):
             ),
             num_known=total((weights > 0).astype(self.dtype)),
         )
-        return Memory(kernel.factorise(divided, fresh), shared), changes
+        return Memory(units, shared), changes
 
     def translate(self, memory: Memory, shift: Array) -> Memory:
         units, shared = memory

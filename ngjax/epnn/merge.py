@@ -7,7 +7,7 @@ from jax import Array, lax
 from ngjax.compiler import finished, rarely, select
 from ngjax.epnn.evidence import Judge
 from ngjax.epnn.kernel import Kernel, from_sample, sample_of
-from ngjax.epnn.sample import pair_of, pooled
+from ngjax.epnn.sample import Halves, pooled
 from ngjax.epnn.stream import HORIZON
 from ngjax.gaussian.linalg import total
 from ngjax.gaussian.projection import bounded
@@ -17,36 +17,33 @@ _UNTESTED, _SETTLED = -1.0, 1e30
 """Marks in a kernel's `evidence`, either side of that of any pair that stays apart."""
 _PULL = 8.0
 """How much a heavy kernel is preferred as a partner, in squared distance per log weight."""
-_SLIGHT = 1 / 6
+_SLIGHT = 0.17
 """A partner with less than this share of the union leaves a kernel's halves as they are."""
 
 
-def merge(units: Pool, judge: Judge, limit: Array, enabled: Array) -> Pool:
+def merge(units: Pool, judge: Judge, limit: Array) -> Pool:
     """Test each kernel against its neighbour; then, while over `limit`, merge the weakest pairs."""
 
-    def next_kernel(units: Pool) -> tuple[Pool, Array, Array]:
+    def visit(carry: tuple[Array, Pool]) -> tuple[Array, Pool]:
+        units = carry[1]
         negated, slot = units.across(lambda kernels: ArgMax(-kernels.evidence))
-        return units, -negated, slot
-
-    def unfinished(carry: tuple[Pool, Array, Array]) -> Array:
-        units, evidence, _ = carry
-        return enabled & ((evidence == _UNTESTED) | ((units.count > limit) & (evidence < _SETTLED)))
-
-    def visit(carry: tuple[Pool, Array, Array]) -> tuple[Pool, Array, Array]:
-        units, evidence, slot = carry
-        return next_kernel(_test(units, slot, judge, forced=evidence != _UNTESTED))
+        forced = (units.count > limit) & (-negated >= 0) & (-negated < _SETTLED)
+        goes_on = forced | (-negated == _UNTESTED)
+        return goes_on, rarely(goes_on, lambda units: _test(units, slot, judge, forced), units)
 
     units, _ = units.rewrite(
-        lambda k: (k._replace(evidence=jnp.full_like(k.weight, _UNTESTED)), ())
+        lambda kernels: (kernels._replace(evidence=jnp.full_like(kernels.weight, _UNTESTED)), ())
     )
-    return lax.while_loop(unfinished, visit, next_kernel(units))[0]
+    return lax.while_loop(lambda carry: carry[0], visit, (jnp.bool_(True), units))[1]
 
 
 def _test(units: Pool, slot: Array, judge: Judge, forced: Array) -> Pool:
     partner, paired = _neighbour(units, slot, judge.prior.inverse_scales)
+    # In slot order, mutual neighbours get the very same evidence, and rounding breaks no tie.
+    low, high = jnp.minimum(slot, partner), jnp.maximum(slot, partner)
 
     def weigh() -> tuple[Array, Array]:
-        one, other = units.get(slot), units.get(partner)
+        one, other = units.get(low), units.get(high)
         union = judge.log_determinant(pooled(sample_of(one), sample_of(other)))
         weights = jnp.stack([one.kernel.weight, other.kernel.weight])
         three = jnp.stack([one.kernel.log_determinant, other.kernel.log_determinant, union])
@@ -57,10 +54,8 @@ def _test(units: Pool, slot: Array, judge: Judge, forced: Array) -> Pool:
         return unit._replace(kernel=unit.kernel._replace(evidence=mark))
 
     def join(units: Pool) -> Pool:
-        union = finished(lambda: _union(units.get(slot), units.get(partner), log_determinant))
-        # The lower slot survives, which keeps the live kernels together.
-        units = units.put(jnp.minimum(slot, partner), union)
-        return units.remove_slot(jnp.maximum(slot, partner))
+        union = finished(lambda: _union(units.get(low), units.get(high), log_determinant))
+        return units.put(low, union).remove_slot(high)
 
     evidence, log_determinant = finished(weigh)
     units = units.each(lambda _, slots: slots == slot, note, units.slots)
@@ -91,14 +86,15 @@ def _union(one: Unit, other: Unit, log_determinant: Array) -> Unit:
     first, second = sample_of(one), sample_of(other)
     whole = pooled(first, second)
     share, weight = second.weight / whole.weight, jnp.minimum(whole.weight, HORIZON)
+    untested = jnp.minimum(one.kernel.evidence, other.kernel.evidence) == _UNTESTED
     union = from_sample(
         whole._replace(weight=weight),
         label=one.kernel.label,
         log_peak=jnp.log(weight) - 0.5 * log_determinant,
         gain=jax.tree.map(lambda a, b: a + share * (b - a), one.kernel.gain, other.kernel.gain),
-        evidence=jnp.where(other.kernel.evidence == _UNTESTED, other.kernel.evidence, _SETTLED),
+        evidence=jnp.where(untested, _UNTESTED, jnp.full_like(weight, _SETTLED)),
     )
     alike = jnp.minimum(share, 1 - share) > _SLIGHT
     heavier = select(share <= 0.5, one.statistics.halves, other.statistics.halves)
-    halves = select(alike, pair_of(first, second), heavier)
+    halves = select(alike, Halves(first, second), heavier)
     return union._replace(statistics=union.statistics._replace(halves=halves))

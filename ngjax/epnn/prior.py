@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from ngjax.compiler import finished
 from ngjax.epnn.sample import Sample, zeros
 from ngjax.gaussian.linalg import diagonal_matrix, total
 from ngjax.gaussian.moments import Moments
@@ -93,8 +94,9 @@ def shrink(sample: Sample, prior: Prior) -> tuple[Array, Array]:
     """
     weight, precision = sample.weight, jnp.finfo(sample.weight.dtype)
     in_range = precision.max**0.25 * inverse_root(sample.moments.variances)
-    covariance = _scaled(sample.moments.covariance, jnp.minimum(prior.inverse_scales, in_range))
-    variances = sample.moments._replace(covariance=covariance).variances
+    factors = finished(lambda: jnp.minimum(prior.inverse_scales, in_range))  # not for each entry
+    covariance = _scaled(sample.moments.covariance, factors)
+    variances = _scaled(sample.moments.variances, factors)
     stretch = (weight * variances + _SPREAD_ROWS) / (jnp.maximum(weight - 1, 0) + _SPREAD_ROWS)
     share = prior.rows / (prior.rows + weight)
     shrunk = (1 - share) * covariance + share * _scaled(prior.correlation, jnp.sqrt(stretch))

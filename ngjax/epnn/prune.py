@@ -6,7 +6,7 @@ from ngjax.epnn.kernel import Kernel
 from ngjax.units import Pool
 
 _LONE = 1.5
-_PATIENCE = 1_000
+_PATIENCE = 750
 """In rows of the kernel's own class, so that a class which stops coming loses nothing."""
 
 

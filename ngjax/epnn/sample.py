@@ -2,20 +2,32 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ngjax.compiler import take
+from ngjax.compiler import select
 from ngjax.gaussian.moments import Moments, combine
 
 
 class Sample(NamedTuple):
-    """A *pair* is a `Sample` whose arrays have a leading axis of two."""
-
     weight: Array
     moments: Moments
+
+    def shifted(self, shift: Array) -> "Sample":
+        return self._replace(moments=self.moments._replace(mean=self.moments.mean - shift))
+
+
+class Halves(NamedTuple):
+    first: Sample
+    second: Sample
+
+    @property
+    def weights(self) -> Array:
+        return jnp.stack([self.first.weight, self.second.weight])
+
+    def side(self, second: Array) -> Sample:
+        return select(second, self.second, self.first)
 
 
 def zeros(*shape: int) -> Any:
@@ -23,16 +35,8 @@ def zeros(*shape: int) -> Any:
     return np.zeros(shape)
 
 
-def empty_pair(covariance_shape: tuple[int, ...]) -> Sample:
-    return Sample(zeros(2), Moments(zeros(2, covariance_shape[0]), zeros(2, *covariance_shape)))
-
-
-def pair_of(first: Sample, second: Sample) -> Sample:
-    return jax.tree.map(lambda a, b: jnp.stack([a, b]), first, second)
-
-
-def member(pair: Sample, index: Array | int) -> Sample:
-    return jax.tree.map(lambda array: take(array, index), pair)
+def empty(covariance_shape: tuple[int, ...]) -> Sample:
+    return Sample(zeros(), Moments(zeros(covariance_shape[0]), zeros(*covariance_shape)))
 
 
 def pooled(first: Sample, second: Sample) -> Sample:

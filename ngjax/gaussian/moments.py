@@ -6,7 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
+from ngjax.compiler import finished
 from ngjax.gaussian.linalg import diagonal, outer
+
+_FEW = 8
 
 
 class Moments(NamedTuple):
@@ -20,7 +23,11 @@ class Moments(NamedTuple):
 
     def scatter(self, offset: Array) -> Array:
         """`offset offset'`, in the covariance's form."""
-        return offset**2 if self.covariance.ndim == 1 else outer(offset, offset)
+        if self.covariance.ndim == 1:
+            return offset**2
+        if len(offset) <= _FEW:
+            return outer(offset, offset)
+        return finished(lambda: outer(offset, offset))  # then what follows is vectorised
 
 
 def absorb(moments: Moments, point: Array, share: Array) -> Moments:
