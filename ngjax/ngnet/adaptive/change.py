@@ -8,12 +8,12 @@ from jax import Array
 from ngjax.gaussian.linalg import diagonal_matrix, outer
 from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.adaptive.unit import Statistics, reborn
-from ngjax.units import Unit
+from ngjax.units import Pool, Sum, Unit
 
 _SURPRISING = 6.5
 """A squared error of this many noise variances neither raises nor lowers the alarm."""
 _LARGEST_STEP = 1.5
-"""Less than the default threshold, so that no single row renews a unit."""
+"""Less than the default threshold, so that in a quiet stream no single row renews a unit."""
 _SMALLEST_CHANGE = 6e-4
 """Of the target's variance. Forgetting deals with anything smaller."""
 _HEAVY = 250.0
@@ -46,6 +46,17 @@ def raised_alarm(statistics: Statistics, row: Witness, scale: Array) -> Array:
     return jnp.maximum(statistics.alarm + jnp.minimum(step, _LARGEST_STEP), 0)
 
 
+def threshold(usual: Array, unrest: Array) -> Array:
+    """Less evidence is needed while other units are being renewed: a change is seldom tiny."""
+    return usual * (1 - 0.7 * unrest / (unrest + 3))
+
+
+def follow_unrest(units: Pool, unrest: Array) -> tuple[Pool, Array]:
+    """At a review: the number of renewals in the last thirty reviews or so."""
+    units, renewals = units.rewrite(lambda k: (k._replace(renewed=0 * k.renewed), Sum(k.renewed)))
+    return units, 0.97 * unrest + renewals
+
+
 def fires(statistics: Statistics, threshold: Array) -> Array:
     return statistics.alarm > threshold * (1 + statistics.weight / _HEAVY)
 
@@ -58,4 +69,5 @@ def renewed(unit: Unit, target: Array, error: Array, scale: Array) -> Unit:
     noise = _usual_noise(unit.statistics, scale) + 0.1 * error**2
     flat = jnp.where(outer(is_input, is_input), covariance, diagonal_matrix(jnp.pad(noise, (n, 0))))
     moments = Moments(jnp.concatenate([mean[:n], target]), flat)
+    unit = unit._replace(kernel=unit.kernel._replace(renewed=jnp.ones((), mean.dtype)))
     return reborn(unit, moments, jnp.asarray(_RENEWED_WEIGHT, mean.dtype))

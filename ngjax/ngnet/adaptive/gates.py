@@ -11,7 +11,7 @@ from ngjax.gaussian.projection import bounded, project
 from ngjax.ngnet.adaptive.unit import Kernel, log_weight_over_standing
 from ngjax.units import Column, Max, Pool, Sum
 
-_TAILS = 4
+_TAILS = 3.5
 """A gate is a Student's t of this many degrees of freedom, so that several units bridge a gap."""
 
 

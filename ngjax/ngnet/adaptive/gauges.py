@@ -72,4 +72,4 @@ def promise(gauges: Gauges, rows: Array) -> Array:
     measured = gauges.linear_error > 0
     gain = jnp.where(measured, 1 - gauges.blend_error / gauges.linear_error, 0)
     hope = _OPTIMISM / (_OPTIMISM + rows)
-    return (2.5 * jnp.maximum(gain, 0).mean() + hope).clip(_LEAST_PROMISE, 1)
+    return (3 * jnp.maximum(gain, 0).mean() + hope).clip(_LEAST_PROMISE, 1)

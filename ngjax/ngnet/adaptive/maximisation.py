@@ -27,7 +27,7 @@ def maximise(
 ) -> Pool:
     """Learn a row that counts as `trust` rows. In the opening, the units keep apart."""
     prior, opens = shared.prior, shared.clock.opening > 0
-    alarm = jnp.where(opens, jnp.inf, config.alarm)
+    alarm = jnp.where(opens, jnp.inf, change.threshold(config.alarm, shared.unrest))
     cooperation = jnp.where(opens, 0, config.cooperation)
     correction = jnp.where(opens, 0, _CORRECTION * shared.promise**2) * (
         row.y - expected.prediction

@@ -20,7 +20,7 @@ _REMOTE = 20.0
 _REMOTE_SHARE = 0.2
 """Remote units that hold this share of the weight are where the stream has gone."""
 _SHAPE_RIDGE = 0.03
-_RELEVANT = 0.6
+_RELEVANT = 0.7
 """The blur fades in directions that have this share of a leading direction's relevance."""
 _FEW_UNITS = 5
 """Half the blur is applied at about this size: fewer units cannot tell what is relevant."""

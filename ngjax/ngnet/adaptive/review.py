@@ -6,7 +6,7 @@ from jax import Array
 
 from ngjax.compiler import select, when
 from ngjax.learner import Changes, Memory
-from ngjax.ngnet.adaptive import delete, gauges, market, merge, opening, prior, split, unit
+from ngjax.ngnet.adaptive import change, delete, gauges, market, merge, opening, prior, split, unit
 from ngjax.ngnet.adaptive.shared import Shared
 from ngjax.units import Pool
 
@@ -19,6 +19,7 @@ def review(memory: Memory, blur: Array) -> tuple[Memory, Changes]:
     units, shared = memory
     clock, dtype = shared.clock, blur.dtype
     closes = (clock.opening == 0) & (units.count == 2)
+    units, unrest = change.follow_unrest(units, shared.unrest)
     found = merge.search(units, shared.cursor.astype(jnp.int32), shared.prior)
     units, changes = _thin(units, shared, found, closes)
 
@@ -29,6 +30,7 @@ def review(memory: Memory, blur: Array) -> tuple[Memory, Changes]:
         clock=clock._replace(review=jnp.minimum(pause, _REVIEW_EVERY)),
         promise=promise,
         wait=split.usual_wait(n, units.count.astype(dtype), promise),
+        unrest=unrest,
         cursor=found.cursor.astype(dtype),
     )
 
@@ -48,6 +50,8 @@ def _thin(units: Pool, shared: Shared, found: merge.Search, closes: Array) -> tu
     """Free at most one slot. If the opening `closes`, its two units become one."""
     first, second, last = (units.get(slot) for slot in (found.first, found.second, found.cursor))
     joined = unit.refreshed(merge.pooled(first, second), shared.prior)
+    age = jnp.where(closes, joined.statistics.weight, 0)  # the opening counts toward a split
+    joined = joined._replace(statistics=joined.statistics._replace(age=age))
     redundant, cost = merge.judge(first, second, joined, shared.prior, shared.promise)
     spoiled, first_spoiled = opening.spoiled(first, second)
     has_stray, stray = delete.find_stray(units)

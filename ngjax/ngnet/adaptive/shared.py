@@ -37,6 +37,8 @@ class Shared(NamedTuple):
     """See `gauges.promise`."""
     wait: Any
     """See `split.usual_wait`."""
+    unrest: Any
+    """See `change.follow_unrest`."""
     cursor: Any
     """Where the search for a merge has got to."""
 
@@ -51,5 +53,6 @@ def blank(input_dim: int, output_dim: int) -> Shared:
         lag=np.zeros(input_dim),
         promise=1.0,
         wait=input_dim + 1.0,
+        unrest=0.0,
         cursor=0.0,
     )

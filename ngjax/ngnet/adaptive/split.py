@@ -13,7 +13,7 @@ from ngjax.units import Unit
 _OFFSET = 0.74
 """Each child's distance from the parent's centre, in standard deviations: about a half-normal's."""
 _NARROWING = 0.75
-_INHERITED = 0.27
+_INHERITED = 0.3
 """Each child's share of the weight. It is under half, because its moments are a guess."""
 _BEND = 0.5
 _RETURN = 0.05
@@ -62,8 +62,8 @@ def _normal(statistics: Statistics, hessian: Array, prior: Prior) -> Array:
     """The principal Hessian direction, drawn toward the gradient while the rows are few."""
     n, moments, fit = len(hessian), statistics.moments, statistics.fit
     inputs = moments.covariance[:n, :n]
-    ridge = 0.6 * moments.variances[:n] + 1e-6 * prior.scale[:n] + rounding_floor(moments)[:n]
-    whitening = linalg.factorise(inputs + 3.6 * fit.size * prior.blur, n, ridge).whitening
+    ridge = moments.variances[:n] + 1e-6 * prior.scale[:n] + rounding_floor(moments)[:n]
+    whitening = linalg.factorise(0.6 * inputs + 4.5 * fit.size * prior.blur, n, ridge).whitening
     hessian = matmul(matmul(whitening, hessian), whitening.T).clip(-1e6, 1e6)
     slope = total(fit.focus[:, None] * fit.slopes, axis=0)
     gradient = matvec(whitening, matvec(inputs, slope)).clip(-1e6, 1e6)

@@ -25,8 +25,8 @@ _LARGEST_SIZE = 1e4
 _LARGEST_ERROR = 1e8
 
 # Each prior counts as this many rows.
-_SHAPE_ROWS = 0.025
-_DIAGONAL_ROWS = 0.22
+_SHAPE_ROWS = 0.02
+_DIAGONAL_ROWS = 0.3
 _SCALE_ROWS = 3.5e-4
 _NOISE_ROWS = 0.4
 
@@ -42,6 +42,8 @@ class Kernel(NamedTuple):
     """As of the last refresh."""
     remote: Any
     """One if the unit lies far outside the bulk of the stream."""
+    renewed: Any
+    """One if the unit has started afresh since the last review."""
     staleness: Any
     """The share of the unit's weight that has come since then."""
 
@@ -81,7 +83,7 @@ class Statistics(NamedTuple):
 def blank(input_dim: int, output_dim: int) -> Unit:
     n, size, ones = input_dim, input_dim + output_dim, np.ones(output_dim)
     projection = np.zeros(projection_shape(n, output_dim))
-    kernel = Kernel(projection, 0.0, 0.0, ones, np.zeros(size), 1.0, 0.0, 0.0)
+    kernel = Kernel(projection, 0.0, 0.0, ones, np.zeros(size), 1.0, 0.0, 0.0, 0.0)
     fit = Fit(np.zeros((output_dim, n)), ones, 1.0, 1.0, 1.0, 1.0, ones, ones)
     moments = Moments(np.zeros(size), np.eye(size))  # type: ignore[arg-type]
     return Unit(kernel, Statistics(moments, 1.0, 0.0, np.zeros((n, n)), 0.0, fit))
@@ -150,6 +152,7 @@ def refreshed(unit: Unit, prior: Prior) -> Unit:
         centre=moments.mean,
         weight=weight,
         remote=is_remote(moments, prior).astype(weight.dtype),
+        renewed=unit.kernel.renewed,
         staleness=jnp.zeros_like(weight),
     )
     fit = Fit(
