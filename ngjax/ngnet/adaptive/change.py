@@ -8,7 +8,7 @@ from jax import Array
 from ngjax.gaussian.linalg import diagonal_matrix, outer
 from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.adaptive.unit import Statistics, reborn
-from ngjax.units import Pool, Sum, Unit
+from ngjax.units import Unit
 
 _SURPRISING = 6.5
 """A squared error of this many noise variances neither raises nor lowers the alarm."""
@@ -46,15 +46,14 @@ def raised_alarm(statistics: Statistics, row: Witness, scale: Array) -> Array:
     return jnp.maximum(statistics.alarm + jnp.minimum(step, _LARGEST_STEP), 0)
 
 
-def threshold(usual: Array, unrest: Array) -> Array:
-    """Less evidence is needed while other units are being renewed: a change is seldom tiny."""
-    return usual * (1 - 0.7 * unrest / (unrest + 3))
-
-
-def follow_unrest(units: Pool, unrest: Array) -> tuple[Pool, Array]:
+def unrest(old: Array, renewals: Array) -> Array:
     """At a review: the number of renewals in the last thirty reviews or so."""
-    units, renewals = units.rewrite(lambda k: (k._replace(renewed=0 * k.renewed), Sum(k.renewed)))
-    return units, 0.97 * unrest + renewals
+    return 0.97 * old + renewals
+
+
+def suspicion(unrest: Array) -> Array:
+    """From zero toward one while units are being renewed: a change seldom stops at one unit."""
+    return unrest / (unrest + 3)
 
 
 def fires(statistics: Statistics, threshold: Array) -> Array:

@@ -14,8 +14,6 @@ from ngjax.units import ArgMax, Max, Pool, Sum
 
 _LEAST_CLAIM = math.log(0.03)
 """A unit with less than this part of the winner's responsibility has none."""
-_LEAST_GATE = math.log(0.3)
-"""A unit this near the largest gate answers for the row, even if its error disowns it."""
 _INPUT_POWER = 1.38
 _TARGET_POWER = 0.27
 """At full power the units would sort the rows by their noise, and predict none of them well."""
@@ -48,9 +46,9 @@ class Peaks(NamedTuple):
         excess = claim.log_joint - self.log_joint
         return jnp.where(excess > _LEAST_CLAIM, jnp.exp(excess), 0)
 
-    def has_a_part(self, claim: Claim) -> Array:
+    def has_a_part(self, claim: Claim, least_gate: Array) -> Array:
         responsible = claim.log_joint - self.log_joint > _LEAST_CLAIM
-        return responsible | (claim.log_gate - self.log_gate > _LEAST_GATE)
+        return responsible | (claim.log_gate - self.log_gate > least_gate)
 
 
 class Expectation(NamedTuple):
@@ -87,23 +85,22 @@ def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expecta
     claims, gate_peak, (joint_peak, winner), nearness = units.across(densities, units.slots)
     peaks = Peaks(gate_peak, joint_peak)
 
-    def weigh(kernels: Kernel, claim: Claim) -> tuple[Sum, Sum, list[list[Sum]]]:
+    def weigh(kernels: Kernel, claim: Claim) -> tuple[Any, ...]:
         exponent, means = peaks.exponent(claim), claim.means
         gate = jnp.exp(exponent)
-        squares = [
-            gates.local_variance(kernels, claim.distance, i) + (means[i] - row.y[i]) ** 2
-            for i in outputs
-        ]
-        terms = (means, squares, [exponent * mean for mean in means], [exponent])
+        squares = [gates.local_variance(kernels, claim.distance, i) for i in outputs]
+        terms = (means, [exponent * mean for mean in means], [exponent])
         sums = [[Sum(gate * value) for value in values] for values in terms]
-        return Sum(peaks.responsibility(claim)), Sum(gate), sums
+        narrow = gate**gates.VARIANCE_POWER
+        spread = [Sum(narrow), *(Sum(narrow * square) for square in squares)]
+        return Sum(peaks.responsibility(claim)), Sum(gate), sums, spread
 
-    total_responsibility, total_gate, sums = units.across(weigh, claims)
+    total_responsibility, total_gate, sums, spread = units.across(weigh, claims)
     total_gate = jnp.maximum(total_gate, 1)
-    prediction, square, product, exponent = (jnp.stack(part) / total_gate for part in sums)
+    prediction, product, exponent = (jnp.stack(part) / total_gate for part in sums)
     return Expectation(
         prediction,
-        variance=square - (prediction - row.y) ** 2,
+        variance=jnp.stack(spread[1:]) / jnp.maximum(spread[0], 1),
         sensitivity=product - exponent * prediction,
         nearest=-nearness,
         winner=winner,

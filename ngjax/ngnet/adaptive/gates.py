@@ -13,6 +13,8 @@ from ngjax.units import Column, Max, Pool, Sum
 
 _TAILS = 3.5
 """A gate is a Student's t of this many degrees of freedom, so that several units bridge a gap."""
+VARIANCE_POWER = 4
+"""The variance is blended by this power of the gates, or noise would leak into quiet regions."""
 
 
 def read(kernels: Kernel, x: Array) -> tuple[Array, Array, list[Array]]:
@@ -45,18 +47,16 @@ def predict(units: Pool, x: Array, sharpness: Array) -> Array:
 
 
 def distribution(units: Pool, x: Array, sharpness: Array) -> tuple[Array, Array]:
-    """The mean and variance of the mixture of the units' own predictive distributions."""
+    """The prediction, and the predictive variance of the units that are nearest."""
     log_gates, peak, distances, means = _sharpened(units, x, sharpness)
+
+    def variances(kernels: Kernel, log_gate: Array, distance: Array) -> tuple[Array, list[Array]]:
+        outputs = range(len(kernels.noise))
+        return VARIANCE_POWER * log_gate, [local_variance(kernels, distance, i) for i in outputs]
+
+    narrow, local = units.across(variances, log_gates, distances)
     mean = blend(units, log_gates, peak, means).means
-
-    def squares(kernels: Kernel, distance: Array, means: list[Array]) -> list[Array]:
-        return [
-            local_variance(kernels, distance, output) + bounded((own - all) ** 2)
-            for output, (own, all) in enumerate(zip(means, mean, strict=True))
-        ]
-
-    variance = blend(units, log_gates, peak, units.across(squares, distances, means)).means
-    return jnp.stack(mean), bounded(jnp.stack(variance))
+    return jnp.stack(mean), jnp.stack(blend(units, narrow, VARIANCE_POWER * peak, local).means)
 
 
 def log_density(units: Pool, x: Array) -> Array:

@@ -1,5 +1,6 @@
 """The M-step with local forgetting, on the few units that have a part in the row."""
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from ngjax.ngnet.adaptive.shared import Shared
 from ngjax.ngnet.adaptive.unit import is_stale, refreshed
 from ngjax.units import Pool, Unit
 
+_LEAST_GATE = math.log(0.3)
 _LARGEST_RESIDUAL = 8.0
 _CORRECTION = 0.25
 """While the model is short of units, a centre takes this much more of the blend's error."""
@@ -27,7 +29,10 @@ def maximise(
 ) -> Pool:
     """Learn a row that counts as `trust` rows. In the opening, the units keep apart."""
     prior, opens = shared.prior, shared.clock.opening > 0
-    alarm = jnp.where(opens, jnp.inf, change.threshold(config.alarm, shared.unrest))
+    suspicion = change.suspicion(shared.unrest)
+    alarm = jnp.where(opens, jnp.inf, config.alarm * (1 - 0.7 * suspicion))
+    # A unit this near the largest gate answers for the row, even if its error disowns it.
+    least_gate = _LEAST_GATE * (1 + 2.5 * suspicion**2)
     cooperation = jnp.where(opens, 0, config.cooperation)
     correction = jnp.where(opens, 0, _CORRECTION * shared.promise**2) * (
         row.y - expected.prediction
@@ -68,5 +73,5 @@ def maximise(
         return refreshed(select(change.fires(unit.statistics, alarm), renewed, unit), prior)
 
     count = units.count.astype(trust.dtype)
-    units = units.each(lambda _, claim: peaks.has_a_part(claim), learn, expected.claims)
+    units = units.each(lambda _, claim: peaks.has_a_part(claim, least_gate), learn, expected.claims)
     return units.each(lambda kernels, _: is_stale(kernels, count), refresh, expected.claims.means)

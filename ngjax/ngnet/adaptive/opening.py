@@ -6,6 +6,7 @@ They go in turn to two units. A wild value spoils only one, which is then droppe
 import jax.numpy as jnp
 from jax import Array
 
+from ngjax.compiler import select
 from ngjax.units import Unit
 
 _SPOILED = 400.0
@@ -21,13 +22,19 @@ def turn(step: Array, count: Array) -> Array:
     return jnp.minimum((step - 1) & 1, count - 1)
 
 
-def excess(first: Unit, second: Unit) -> Array:
+def close(first: Unit, second: Unit, pooled: Unit) -> tuple[Array, Unit]:
+    """Whether one of the two units holds a wild value, and the unit to go on with."""
+    ours, theirs = _excess(first, second), _excess(second, first)
+    spoiled = jnp.maximum(ours, theirs) > _SPOILED
+    samples = [
+        (unit.statistics.moments, unit.statistics.weight) for unit in (first, second, pooled)
+    ]
+    moments, weight = select(spoiled, select(ours > theirs, samples[1], samples[0]), samples[2])
+    kept = pooled.statistics._replace(moments=moments, weight=weight)
+    return spoiled, pooled._replace(statistics=kept)
+
+
+def _excess(first: Unit, second: Unit) -> Array:
     """The largest ratio of the first unit's variance in a column to the second's."""
     ours, theirs = (unit.statistics.moments.variances for unit in (first, second))
     return jnp.where(theirs > 0, ours / theirs, 0).max()
-
-
-def spoiled(first: Unit, second: Unit) -> tuple[Array, Array]:
-    """Whether one of the two units holds a wild value, and whether that is the first."""
-    ours, theirs = excess(first, second), excess(second, first)
-    return jnp.maximum(ours, theirs) > _SPOILED, ours > theirs

@@ -83,10 +83,18 @@ def survey(units: Pool, old: Prior, rows: Array, lag: Array, blur: Array, wary: 
     spread = jnp.sqrt(diagonal(within) + least)
     noise_spread = jnp.sqrt(residual + least[n:])
 
-    def scatters(statistics: Any) -> list[Array]:
-        offset = statistics.moments.mean - centre
+    def tilt_of(statistics: Any) -> Array:
+        """How far a unit's slopes are from the mean, in noise deviations per unit's width."""
         tilt = (statistics.fit.slopes - mean_slopes) * spread[None, :n] / noise_spread[:, None]
-        tilt = tilt.clip(-1e6, 1e6)
+        return tilt.clip(-1e6, 1e6)
+
+    # Every output that bends by more than its noise gets an equal say in what is relevant.
+    say = jnp.ones_like(residual)
+    if len(say) > 1:
+        say = lax.rsqrt(average(lambda s: [total(tilt_of(s) ** 2, axis=1)])[0] + 0.1)
+
+    def scatters(statistics: Any) -> list[Array]:
+        offset, tilt = statistics.moments.mean - centre, say[:, None] * tilt_of(statistics)
         return [outer(offset, offset), matmul(tilt.T, tilt)]
 
     between, tilts = average(scatters)

@@ -8,7 +8,7 @@ from ngjax.compiler import select, when
 from ngjax.learner import Changes, Memory
 from ngjax.ngnet.adaptive import change, delete, gauges, market, merge, opening, prior, split, unit
 from ngjax.ngnet.adaptive.shared import Shared
-from ngjax.units import Pool
+from ngjax.units import Pool, Sum
 
 _REVIEW_EVERY = 32
 _SURVEY_EVERY = 256
@@ -18,10 +18,9 @@ _SURVEY_EVERY = 256
 def review(memory: Memory, blur: Array) -> tuple[Memory, Changes]:
     units, shared = memory
     clock, dtype = shared.clock, blur.dtype
-    closes = (clock.opening == 0) & (units.count == 2)
-    units, unrest = change.follow_unrest(units, shared.unrest)
+    units, renewals = _roll_call(units, shared.cursor.astype(jnp.int32))
     found = merge.search(units, shared.cursor.astype(jnp.int32), shared.prior)
-    units, changes = _thin(units, shared, found, closes)
+    units, changes = _thin(units, shared, found)
 
     pause = jnp.where(clock.opening > 0, 1, clock.rows / 16)
     promise, n = gauges.promise(shared.gauges, clock.rows), len(shared.lag)
@@ -30,7 +29,7 @@ def review(memory: Memory, blur: Array) -> tuple[Memory, Changes]:
         clock=clock._replace(review=jnp.minimum(pause, _REVIEW_EVERY)),
         promise=promise,
         wait=split.usual_wait(n, units.count.astype(dtype), promise),
-        unrest=unrest,
+        unrest=change.unrest(shared.unrest, renewals),
         cursor=found.cursor.astype(dtype),
     )
 
@@ -39,31 +38,41 @@ def review(memory: Memory, blur: Array) -> tuple[Memory, Changes]:
         due = jnp.minimum(pause, _SURVEY_EVERY)
         return shared._replace(prior=fresh, clock=shared.clock._replace(survey=due))
 
-    shared = when(clock.survey <= 0, survey, shared)
-    # A wild value that spoiled the opening is in the prior, and through it in the survivor's fit.
-    blank = jax.tree.map(lambda a: jnp.asarray(a, dtype), prior.blank(n, len(shared.prior.noise)))
-    fresh = select(closes & changes.deleted, blank, shared.prior)
-    return Memory(units, shared._replace(prior=fresh)), changes
+    return Memory(units, when(clock.survey <= 0, survey, shared)), changes
 
 
-def _thin(units: Pool, shared: Shared, found: merge.Search, closes: Array) -> tuple[Pool, Changes]:
-    """Free at most one slot. If the opening `closes`, its two units become one."""
-    first, second, last = (units.get(slot) for slot in (found.first, found.second, found.cursor))
-    joined = unit.refreshed(merge.pooled(first, second), shared.prior)
+def _roll_call(units: Pool, cursor: Array) -> tuple[Pool, Array]:
+    """Count the renewals, and mark one unit for a refresh, in case no row comes its way."""
+
+    def call(kernels: unit.Kernel, slots: Array) -> tuple[unit.Kernel, Sum]:
+        staleness = jnp.where(slots == cursor, 1, kernels.staleness)
+        called = kernels._replace(renewed=jnp.zeros_like(staleness), staleness=staleness)
+        return called, Sum(kernels.renewed)
+
+    return units.rewrite(call, units.slots)
+
+
+def _thin(units: Pool, shared: Shared, found: merge.Search) -> tuple[Pool, Changes]:
+    """Free at most one slot. When the opening closes, its two units become one."""
+    closes = (shared.clock.opening == 0) & (units.count == 2)
+    first, second = units.get(found.first), units.get(found.second)
+    joined = merge.pooled(first, second)
+    spoiled, survivor = opening.close(first, second, joined)
+    spoiled &= closes
+    # The wild value that spoiled a unit is in the prior too.
+    blank = prior.blank(len(shared.lag), len(shared.prior.noise))
+    sound = select(spoiled, jax.tree.map(shared.lag.dtype.type, blank), shared.prior)
+    joined = unit.refreshed(select(closes, survivor, joined), sound)
     age = jnp.where(closes, joined.statistics.weight, 0)  # the opening counts toward a split
     joined = joined._replace(statistics=joined.statistics._replace(age=age))
+
     redundant, cost = merge.judge(first, second, joined, shared.prior, shared.promise)
-    spoiled, first_spoiled = opening.spoiled(first, second)
     has_stray, stray = delete.find_stray(units)
+    possible, short = (shared.clock.opening < 0) & (units.count > 1), shared.market.demand > 0
+    deletes = possible & short & has_stray
+    wanted = redundant | (short & (cost < shared.market.price)) | ~units.has_room
+    joins = closes | (possible & wanted & ~deletes)
 
-    possible, short = (shared.clock.opening <= 0) & (units.count > 1), shared.market.demand > 0
-    deletes = possible & jnp.where(closes, spoiled, short & has_stray)
-    wanted = closes | redundant | (short & (cost < shared.market.price)) | ~units.has_room
-    merges = possible & wanted & ~deletes
-
-    # The last candidate is marked, or a unit that gets no more rows would never see a new prior.
-    kept = select(merges, joined, unit.outdated(last))
-    units = units.put(jnp.where(merges, found.first, found.cursor), kept)
-    stray = jnp.where(closes, jnp.where(first_spoiled, found.first, found.second), stray)
-    units = units.remove_slot(jnp.where(merges, found.second, jnp.where(deletes, stray, -1)))
-    return units, Changes(deleted=deletes, merged=merges)
+    units = units.put(found.first, select(joins, joined, first))
+    units = units.remove_slot(jnp.where(joins, found.second, jnp.where(deletes, stray, -1)))
+    return units, Changes(deleted=deletes | spoiled, merged=joins & ~spoiled)

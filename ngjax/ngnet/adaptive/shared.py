@@ -38,7 +38,7 @@ class Shared(NamedTuple):
     wait: Any
     """See `split.usual_wait`."""
     unrest: Any
-    """See `change.follow_unrest`."""
+    """See `change.unrest`."""
     cursor: Any
     """Where the search for a merge has got to."""
 
