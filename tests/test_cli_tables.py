@@ -193,7 +193,7 @@ def test_an_unusable_table_is_refused(ngjax_command, name, content, cause):
 
 
 def test_named_dates_are_seconds(ngjax_command):
-    times = np.datetime64("2024-03-31T00:00:00") + 60 * np.arange(len(ROWS))
+    times = np.datetime64("2024-03-31T00:00:00") + np.arange(len(ROWS)).astype("m8[m]")
     tails = [row.partition(",")[2] for row in ROWS]
     models = []
     for stamps in (times, times.astype(int)):
