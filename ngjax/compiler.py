@@ -14,8 +14,6 @@ from typing import Any, Literal, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import Primitive, jaxpr_as_fun
-from jax.interpreters import ad, batching, mlir
 
 try:
     from jax.experimental.xla_metadata import xla_metadata_call  # type: ignore
@@ -23,7 +21,6 @@ except ImportError:  # JAX 0.10
     from jax.experimental.scheduling_groups import xla_metadata_call  # type: ignore
 
 T = TypeVar("T")
-Flat = Callable[..., Sequence[Array]]
 Scope = Literal["outside", "kernel", "alone"]
 
 _BEFORE_0_12 = jax.__version_info__ < (0, 12)
@@ -135,7 +132,7 @@ def finished(compute: Callable[[], T]) -> T:
 def depending_on(arrays: Any, count: Array) -> Array:
     """The same `count`, which is not negative, made to seem to depend on these arrays."""
     firsts = (array[(0,) * array.ndim] for array in jax.tree.leaves(arrays))
-    return jnp.maximum(count, -sum(jnp.int32(first != 0) for first in firsts))
+    return jnp.maximum(count, -sum(jnp.int32(first.astype(bool)) for first in firsts))
 
 
 def one_kernel(function: Callable[..., T], rows: Array, *args: Any, small: bool) -> T:
@@ -154,98 +151,3 @@ def one_kernel(function: Callable[..., T], rows: Array, *args: Any, small: bool)
             lambda rows, args: function(depending_on(args, rows), *args), **_ONE_KERNEL
         )
         return kernel(*lax.optimization_barrier((rows, args)))
-
-
-def by_platform(cpu: Callable[..., T], wide: Callable[..., T], *args: Any, smooth: bool) -> T:
-    """Run `cpu` on a CPU, and the equivalent `wide` on any other device.
-
-    Under `vmap` the CPU takes the lanes one after another, so each keeps its own branches and
-    trip counts. If the function is `smooth`, its derivatives are those of `wide`.
-
-    This is a primitive because `lax.platform_dependent` would trace both programs on every
-    platform, and because `shard_map` then need not type the loops inside.
-    """
-    structure: Any
-    leaves, structure = jax.tree.flatten(args)
-    leaves = [jnp.asarray(leaf) for leaf in leaves]
-
-    def flat(function: Callable[..., T]) -> Callable[..., T]:
-        return lambda *leaves: function(*structure.unflatten(leaves))
-
-    program, results = _trace(flat(cpu), leaves)
-    outputs = _by_platform.bind(
-        *leaves, cpu=program, wide=lambda *a: jax.tree.leaves(flat(wide)(*a)), smooth=smooth
-    )
-    return jax.tree.unflatten(jax.tree.structure(results), outputs)
-
-
-def _trace(function: Callable[..., Any], args: Sequence[Array]) -> tuple[Any, Any]:
-    plain = [jax.ShapeDtypeStruct(arg.shape, arg.dtype) for arg in args]
-    return jax.make_jaxpr(function, return_shape=True)(*plain)
-
-
-def _result_types(*types: Any, cpu: Any, wide: Flat, smooth: bool) -> list[Any]:
-    varying = frozenset().union(*(t.mat.varying for t in types))
-    like = max(types, key=lambda t: len(t.mat.varying))
-    sharding, mat = like.sharding.update(spec=jax.P()), like.mat.update(varying=varying)
-    return [
-        jax.core.ShapedArray(t.shape, t.dtype, sharding=sharding, manual_axis_type=mat)
-        for t in cpu.out_avals
-    ]
-
-
-def _lower(context: Any, *values: Any, function: Flat) -> Any:
-    plain = [jax.core.ShapedArray(t.shape, t.dtype) for t in context.avals_in]
-    return mlir.lower_fun(function)(context.replace(avals_in=plain), *values)
-
-
-def _lower_for_cpu(context: Any, *values: Any, cpu: Any, wide: Flat, smooth: bool) -> Any:
-    return _lower(context, *values, function=jaxpr_as_fun(cpu))
-
-
-def _lower_wide(context: Any, *values: Any, cpu: Any, wide: Flat, smooth: bool) -> Any:
-    return _lower(context, *values, function=wide)
-
-
-def _batch(
-    args: Sequence[Array], axes: Sequence[int | None], *, cpu: Any, wide: Flat, smooth: bool
-) -> tuple[Sequence[Array], list[int]]:
-    in_axes = tuple(None if axis is None else 0 for axis in axes)
-    args = [a if at is None else jnp.moveaxis(a, at, 0) for a, at in zip(args, axes, strict=True)]
-
-    def lane_by_lane(*args: Array) -> Sequence[Array]:
-        def one_lane(lane: dict[int, Array]) -> Sequence[Array]:
-            return jaxpr_as_fun(cpu)(*(lane.get(i, arg) for i, arg in enumerate(args)))
-
-        return lax.map(one_lane, {i: arg for i, arg in enumerate(args) if in_axes[i] == 0})
-
-    outputs = _by_platform.bind(
-        *args, cpu=_trace(lane_by_lane, args)[0], wide=jax.vmap(wide, in_axes), smooth=smooth
-    )
-    return outputs, [0] * len(outputs)
-
-
-def _differentiate(
-    args: Sequence[Array], tangents: Sequence[Any], *, cpu: Any, wide: Flat, smooth: bool
-) -> Any:
-    if not smooth:
-        raise TypeError(
-            "ngjax.update and ngjax.replay have no derivative: pass their arguments through "
-            "jax.lax.stop_gradient, and differentiate ngjax.predict"
-        )
-    moving = {i: t for i, t in enumerate(tangents) if not isinstance(t, ad.Zero)}
-
-    def of_moving(values: dict[int, Array]) -> Sequence[Array]:
-        return wide(*(values.get(i, arg) for i, arg in enumerate(args)))
-
-    return jax.jvp(of_moving, ({i: args[i] for i in moving},), (moving,))
-
-
-_by_platform = Primitive("ngjax_by_platform")
-_by_platform.multiple_results = True
-_by_platform.def_abstract_eval(_result_types)
-_by_platform.def_impl(lambda *args, cpu, wide, smooth: jaxpr_as_fun(cpu)(*args))
-mlir.register_lowering(_by_platform, _lower_for_cpu, platform="cpu")
-mlir.register_lowering(_by_platform, _lower_wide)
-batching.primitive_batchers[_by_platform] = _batch
-ad.primitive_jvps[_by_platform] = _differentiate

@@ -10,12 +10,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ngjax.arguments import precise, receive, require_shape
-from ngjax.compiler import by_platform
 from ngjax.counts import WORD
 from ngjax.driver import Reports, Rows, learn_rows
 from ngjax.info import Info
 from ngjax.offsets import offset_swamps_targets, without_loss
 from ngjax.origin import Precise
+from ngjax.platforms import by_platform
 from ngjax.state import State, require_single
 
 MAX_ROWS = WORD - 1

@@ -10,9 +10,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from ngjax.arguments import in_range, precise, receive
-from ngjax.compiler import by_platform, one_kernel, overwrite, repeat, take
+from ngjax.compiler import one_kernel, overwrite, repeat, take
 from ngjax.offsets import offset_swamps_targets, without_loss
 from ngjax.origin import Precise
+from ngjax.platforms import by_platform
 from ngjax.state import State, require_single
 from ngjax.units import Pool
 from ngjax.units.blocked import BlockedPool

@@ -259,6 +259,25 @@ def test_predictions_have_finite_and_correct_derivatives(model):
         )
 
 
+@pytest.mark.parametrize("kind", ["Auto", "Explicit"])
+def test_sharded_inputs_need_no_shard_map(kind):
+    mesh = jax.make_mesh((2,), ("rows",), (getattr(jax.sharding.AxisType, kind),))
+    state, xs = trained(PAPER)[0], PAPER.stream(rows=8)[0].astype(np.float32)
+    sharded = jax.device_put(xs, jax.NamedSharding(mesh, jax.P("rows")))
+    by_lane = jax.jit(jax.vmap(partial(ngjax.predict, state)))
+    for predictions in (ngjax.predict(state, sharded), by_lane(sharded)):
+        assert_close(np.asarray(predictions), ngjax.predict(state, xs), 1e-6)
+
+
+@every_model
+def test_a_float32_model_stays_so_under_a_callers_strict_64_bit_settings(model):
+    state, (xs, ys) = model.init(), model.stream()
+    with jax.enable_x64(), jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        after, _ = jax.eval_shape(ngjax.replay, state, xs, ys)
+        assert jax.eval_shape(ngjax.input_log_density, state, xs).dtype == np.float32
+    chex.assert_trees_all_equal_shapes_and_dtypes(after, state)
+
+
 def test_learning_refuses_to_be_differentiated():
     def loss(x):
         return ngjax.update(PAPER.init(), x, 1.0)[1].prediction[0]
