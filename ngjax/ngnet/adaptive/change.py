@@ -36,13 +36,15 @@ def _usual_noise(statistics: Statistics, scale: Array) -> Array:
     return statistics.fit.usual_noise + _SMALLEST_CHANGE * scale
 
 
-def raised_alarm(statistics: Statistics, row: Witness, scale: Array) -> Array:
+def raised_alarm(statistics: Statistics, row: Witness, scale: Array, suspicion: Array) -> Array:
     """One step of a cumulative-sum test on the unit's error."""
     error = jnp.minimum((row.target - row.own) ** 2, 1.4 * (row.target - row.blended) ** 2)
     # An error at the unit's rim is a failure to extrapolate, and no sign of a change.
     allowed = _usual_noise(statistics, scale) * (_SURPRISING * (1 + 2 * row.distance**2))
     surprise = (error / allowed).mean()
-    step = row.gate * (jnp.where(surprise < 4, surprise, 4) - 1)
+    # In a time of change, even a faint gate counts if the unit errs hugely near its centre.
+    most = 4 + jnp.where(row.distance < 2, 200 * suspicion**4, 0)
+    step = row.gate * (jnp.where(surprise < most, surprise, most) - 1)
     return jnp.maximum(statistics.alarm + jnp.minimum(step, _LARGEST_STEP), 0)
 
 
@@ -65,7 +67,8 @@ def renewed(unit: Unit, target: Array, error: Array, scale: Array) -> Unit:
     mean, covariance = unit.statistics.moments
     n = len(mean) - len(target)
     is_input = jnp.arange(len(mean)) < n
-    noise = _usual_noise(unit.statistics, scale) + 0.1 * error**2
+    usual = _usual_noise(unit.statistics, scale)
+    noise = usual + jnp.minimum(0.1 * error**2, 5000 * unit.statistics.fit.usual_noise)
     flat = jnp.where(outer(is_input, is_input), covariance, diagonal_matrix(jnp.pad(noise, (n, 0))))
     moments = Moments(jnp.concatenate([mean[:n], target]), flat)
     unit = unit._replace(kernel=unit.kernel._replace(renewed=jnp.ones((), mean.dtype)))

@@ -75,7 +75,8 @@ def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expecta
     def densities(kernels: Kernel, slots: Array) -> tuple[Claim, Max, ArgMax, Max]:
         """Equation 4, tempered."""
         log_gate, distance, means = gates.read(kernels, row.x)
-        misfit = bounded(sum((row.y[i] - means[i]) ** 2 / kernels.noise[i] for i in outputs))
+        misfits = [(row.y[i] - means[i]) ** 2 / kernels.noise[i] for i in outputs]
+        misfit = bounded(sum(misfits[1:], misfits[0]))
         log_fit = kernels.log_noise_peak - 0.5 * misfit / (1 + misfit / _LARGEST_MISFIT)
         log_joint = input_power * log_gate + target_power * log_fit
         log_joint = jnp.where((owner < 0) | (slots == owner), log_joint, -jnp.inf)

@@ -18,6 +18,8 @@ from ngjax.units import Pool, Unit
 
 _LEAST_GATE = math.log(0.3)
 _LARGEST_RESIDUAL = 8.0
+_LARGEST_LOAN = 3.0
+"""Both in deviations of the unit's noise."""
 _CORRECTION = 0.25
 """While the model is short of units, a centre takes this much more of the blend's error."""
 _YOUNG = 1.6
@@ -34,9 +36,7 @@ def maximise(
     # A unit this near the largest gate answers for the row, even if its error disowns it.
     least_gate = _LEAST_GATE * (1 + 2.5 * suspicion**2)
     cooperation = jnp.where(opens, 0, config.cooperation)
-    correction = jnp.where(opens, 0, _CORRECTION * shared.promise**2) * (
-        row.y - expected.prediction
-    )
+    correction = jnp.where(opens, 0, _CORRECTION * shared.promise**2)
     n, peaks = len(row.x), expected.peaks
     ceiling = jnp.minimum(config.memory, weight_ceiling(row.x.dtype))
 
@@ -54,17 +54,20 @@ def maximise(
         bend = residual * (outer(offset, offset) - old.moments.covariance[:n, :n])
         rate = responsibility / jnp.where(age > 0, age, 1)
         # Part of the residual to be fitted is the blend's, so that neighbours' errors cancel.
-        target = row.y + cooperation * (own - expected.prediction)
+        # It is limited, or one unit that has missed a change would mislead all around it.
+        limit = _LARGEST_LOAN * jnp.sqrt(old.fit.usual_noise)
+        target = row.y + cooperation * (own - expected.prediction).clip(-limit, limit)
+        nudge = correction * (row.y - expected.prediction).clip(-limit, limit)
         mean, covariance = absorb(old.moments, jnp.concatenate([row.x, target]), share)
         new = old._replace(
-            moments=Moments(mean + share * jnp.pad(correction, (n, 0)), covariance),
+            moments=Moments(mean + share * jnp.pad(nudge, (n, 0)), covariance),
             weight=weight,
             age=age,
             curvature=(1 - rate) * old.curvature + rate * bend,
         )
         gate = jnp.exp(peaks.exponent(claim)) / expected.total_gate
         witness = change.Witness(row.y, own, expected.prediction, gate, claim.distance / n)
-        new = new._replace(alarm=change.raised_alarm(old, witness, prior.scale[n:]))
+        new = new._replace(alarm=change.raised_alarm(old, witness, prior.scale[n:], suspicion))
         staleness = unit.kernel.staleness + share + change.fires(new, alarm)
         return Unit(unit.kernel._replace(staleness=staleness), new)
 
