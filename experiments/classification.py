@@ -96,10 +96,14 @@ def generated(_: Sets) -> None:
 
 
 def ordered(sets: Sets) -> None:
-    print("| Set | Shuffled | Sorted by class | Without gains |")
+    print("| Set | 20 other orders: mean | Lowest | Sorted by class | Without gains |")
+    rng = np.random.default_rng(1)
     for name, split in sets.items():
+        orders = (streams.sorted_by(split, rng.random(len(split.ys))) for _ in range(20))
+        scores = [score(learn(order), split).accuracy for order in orders]
+        by_class = summary(streams.sorted_by(split, split.ys))
         plain = summary(split, epnn.Config(gain_rate=0))
-        _print_row(name, summary(split), summary(streams.sorted_by(split, split.ys)), plain)
+        _print_row(name, f"{np.mean(scores):.3f}", f"{min(scores):.3f}", by_class, plain)
 
 
 def overlap(_: Sets) -> None:
