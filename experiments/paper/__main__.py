@@ -13,8 +13,8 @@ from experiments.paper.cases import TABLES, cases
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m experiments.paper", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="every table, on a few seeds")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--quick", action="store_true", help="a few seeds, and no Table 8b")
+    parser.add_argument("--tables", nargs="+", choices=TABLES)
     parser.add_argument("--out", type=Path, default=Path("results/paper"), metavar="FOLDER")
     options = parser.parse_args()
     try:
@@ -26,7 +26,8 @@ def main() -> None:
 
     started = time.perf_counter()
     seeds, lorenz_seeds = (4, 1) if options.quick else (50, 10)
-    found = outcomes.run(cases(options.tables), seeds, lorenz_seeds, options.out / "runs")
+    tables = options.tables or [name for name in TABLES if not (options.quick and name == "8b")]
+    found = outcomes.run(cases(tables), seeds, lorenz_seeds, options.out / "runs")
     paths = figures.draw(found, options.out / "images")
     verdicts = report.verdicts(found)
     (options.out / "report.md").write_text(
