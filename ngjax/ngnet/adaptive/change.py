@@ -49,8 +49,8 @@ def raised_alarm(statistics: Statistics, row: Witness, scale: Array, suspicion: 
 
 
 def unrest(old: Array, renewals: Array) -> Array:
-    """At a review: the number of renewals in the last thirty reviews or so."""
-    return 0.97 * old + renewals
+    """At a review: the number of renewals in the last twenty reviews or so."""
+    return 0.95 * old + renewals
 
 
 def suspicion(unrest: Array) -> Array:

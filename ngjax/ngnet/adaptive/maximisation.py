@@ -35,8 +35,9 @@ def maximise(
     alarm = jnp.where(opens, jnp.inf, config.alarm * (1 - 0.7 * suspicion))
     # A unit this near the largest gate answers for the row, even if its error disowns it.
     least_gate = _LEAST_GATE * (1 + 2.5 * suspicion**2)
-    cooperation = jnp.where(opens, 0, config.cooperation)
-    correction = jnp.where(opens, 0, _CORRECTION * shared.promise**2)
+    reliance = jnp.where(opens, 0, 1 - suspicion)  # on the blend
+    cooperation = reliance * config.cooperation
+    correction = reliance * _CORRECTION * shared.promise**2
     n, peaks = len(row.x), expected.peaks
     ceiling = jnp.minimum(config.memory, weight_ceiling(row.x.dtype))
 
