@@ -58,8 +58,9 @@ def sigmoid(value):
 
 
 class Oracle:
-    def __init__(self, input_dim, num_classes, capacity, diagonal):
-        self.n, self.capacity = input_dim, capacity
+    def __init__(self, input_dim, num_classes, capacity, diagonal, penalty):
+        self.penalty = penalty
+        self.n, self.capacity, self.diagonal = input_dim, capacity, diagonal
         self.form = np.eye(input_dim) if diagonal else np.ones((input_dim, input_dim))
         self.kernels, self.typical, self.rows, self.wait = {}, None, 0, 2
         self.ends, self.bulk, self.trend = None, np.zeros((0, input_dim)), np.zeros(input_dim)
@@ -179,7 +180,8 @@ class Oracle:
         if len(halves) < 2:
             halves.append(row)
         else:
-            halves[np.argmin([self.gap(half, row) for half in halves])] += row
+            noise = [self.diagonal * self.n / max(half.weight, 1) for half in halves]
+            halves[np.argmin(np.subtract([self.gap(half, row) for half in halves], noise))] += row
 
     def gap(self, one, other):
         return np.sum((one.mean - other.mean) ** 2 / np.diag(self.typical))
@@ -235,14 +237,14 @@ class Oracle:
             1e-4 * variances
         )
 
-    def evidence(self, one, other, label, weight):
+    def evidence(self, one, other, label, weight, markup=1):
         discount = 0.17 * min(weight / self.class_weights[label] / 0.1, 1)
 
         def worth(sums):
             fit = -0.5 * np.linalg.slogdet(self.shrunk(sums))[1]
             resolution = np.log1p(sums.weight / (self.prior_rows + self.n))
-            price = 0.37 * self.n + 0.15 * np.tril(self.form).sum() * resolution
-            return sums.weight * (fit + (1 - discount) * np.log(sums.weight)) - price
+            price = self.penalty * (0.37 * self.n + 0.15 * np.tril(self.form).sum() * resolution)
+            return sums.weight * (fit + (1 - discount) * np.log(sums.weight)) - markup * price
 
         return worth(one) + worth(other) - worth(one + other)
 
@@ -282,7 +284,9 @@ class Oracle:
         for slot, kernel in self.kernels.items():
             weights = [half.weight for half in kernel.halves]
             if len(weights) == 2 and min(weights) >= 2 and sum(weights) >= 16 + 2 * self.n:
-                evidence[slot] = self.evidence(*kernel.halves, kernel.label, kernel.sums.weight)
+                evidence[slot] = self.evidence(
+                    *kernel.halves, kernel.label, kernel.sums.weight, 3 if self.diagonal else 1
+                )
         for slot in sorted(evidence, key=evidence.get, reverse=True):
             if evidence[slot] > 0 and len(self.kernels) < limit:
                 parent = self.kernels[slot]

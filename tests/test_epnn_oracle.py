@@ -22,12 +22,12 @@ def stream():
     return xs, ys
 
 
-@pytest.mark.parametrize("covariance", ["full", "diagonal"])
-def test_every_step_agrees_with_the_oracle(x64, covariance):
+@pytest.mark.parametrize(("covariance", "penalty"), [("full", 1.0), ("diagonal", 0.3)])
+def test_every_step_agrees_with_the_oracle(x64, covariance, penalty):
     xs, ys = stream()
-    config = epnn.Config(covariance=covariance)
+    config = epnn.Config(covariance=covariance, penalty=penalty)
     state, info = ngjax.replay(epnn.init(INPUTS, CLASSES, CAPACITY, config, np.float64), xs, ys)
-    oracle = Oracle(INPUTS, CLASSES, CAPACITY, covariance == "diagonal")
+    oracle = Oracle(INPUTS, CLASSES, CAPACITY, covariance == "diagonal", penalty)
     steps = [(oracle.update(x, y), len(oracle.kernels)) for x, y in zip(xs, ys, strict=True)]
 
     np.testing.assert_array_equal(np.column_stack([info.prediction, info.num_units]), steps)

@@ -142,8 +142,14 @@ def learn(unit: Unit, x: Array, responsibility: Array, forgetting: Array, drifti
 def learn_halves(halves: Halves, x: Array, weight: Array, prior: Prior) -> Halves:
     """A step of online 2-means: the row goes to an empty half, or else to the nearer one."""
     first, second = (half.moments.mean * prior.inverse_scales for half in halves)
-    beyond = total((x * prior.inverse_scales - 0.5 * (first + second)) * (second - first)) > 0
-    to_second = finished(lambda: (halves.first.weight > 0) & ((halves.second.weight == 0) | beyond))
+    beyond = total((x * prior.inverse_scales - 0.5 * (first + second)) * (second - first))
+    if prior.diagonal:
+        # Over hundreds of columns, the noise in a light half's mean would hide it from every row.
+        noise = prior.dimension / jnp.maximum(halves.weights, 1)
+        beyond += 0.5 * (noise[1] - noise[0])
+    to_second = finished(
+        lambda: (halves.first.weight > 0) & ((halves.second.weight == 0) | (beyond > 0))
+    )
     half = halves.side(to_second)
     grown = half.weight + weight
     half = Sample(grown, absorb(half.moments, x, weight / jnp.where(grown > 0, grown, 1)))

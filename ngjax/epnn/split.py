@@ -13,10 +13,14 @@ from ngjax.units import Pool, Unit
 
 _LEAST_EACH, _LEAST_TOGETHER, _PLENTY = 2.0, 16.0, 80.0
 """Rows that make halves worth the test. Each column asks for two more, up to `_PLENTY`."""
+_DIAGONAL_PRICE = 3.0
+"""Halves of a diagonal Gaussian gain a nat a column by chance, which the price must pass."""
 
 
 def split(units: Pool, judge: Judge, limit: Array) -> Pool:
     """Split the kernels with the most evidence first, up to `limit` kernels."""
+    if judge.prior.diagonal:
+        judge = judge._replace(penalty=_DIAGONAL_PRICE * judge.penalty)
 
     def evidence(unit: Unit) -> Array:
         first, second = unit.statistics.halves
