@@ -8,16 +8,16 @@ import numpy as np
 
 from ngjax import ngnet, streams, studies
 
-REPEATS = 3
+REPEATS = 2
 
 
 def main() -> None:
     jax.config.update("jax_num_cpu_devices", 2)
     study = studies.Study(
-        model=partial(ngnet.init, 2, 1, 128, ngnet.Config.paper()),
-        stream=partial(streams.balanced, rows=200_000),
+        model=partial(ngnet.init, 2, 1, 256, ngnet.Config.paper()),
+        stream=partial(streams.balanced, rows=100_000),
         test=streams.cross_grid(),
-        seeds=64,
+        seeds=48,
     )
     seconds: dict[int, list[float]] = {1: [], 2: []}
     errors = {}
