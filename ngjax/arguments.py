@@ -13,13 +13,17 @@ _FLOAT32, _FLOAT64, _WORD = np.dtype("f4"), np.dtype("<f8"), np.dtype("<u4")
 
 
 class Float64Words(NamedTuple):
-    """Host float64 values as pairs of 32-bit words, which `jit` passes on whole and uncopied."""
+    """Host float64 values as pairs of 32-bit words, which `jit` passes on whole."""
 
     words: Any
 
 
 def receive(name: str, values: Any) -> Any:
-    """On the host: `values` in a form that `jit` takes without loss."""
+    """On the host: `values` in a form that `jit` takes without loss.
+
+    It is a copy, because JAX may read a NumPy array after the call has returned, by when the
+    caller may have filled it again.
+    """
     if type(values) is not np.ndarray:
         if isinstance(values, Array):
             return values
@@ -28,11 +32,9 @@ def receive(name: str, values: Any) -> Any:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(_FLOAT64), np.nan)
     elif values.dtype == _FLOAT32:
-        return values
+        return values.copy()
     try:
-        array = np.asarray(values)
-        if array.dtype != _FLOAT64:
-            array = _as_float64(array)
+        array = _as_float64(np.asarray(values))
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be an array of real numbers: {error}") from None
     return Float64Words(array[..., None].view(_WORD))

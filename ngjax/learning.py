@@ -39,7 +39,7 @@ def replay(
     `xs` has shape `(T, input_dim)`; `ys` has shape `(T, output_dim)`, or holds `(T,)` labels.
     """
     if not (mask is None or isinstance(mask, Array)):
-        mask = np.asarray(mask)
+        mask = np.array(mask)  # a copy, as in `receive`
     arrays, reports, swamped = _replay(state, receive("xs", xs), receive("ys", ys), mask)
     info = Info(without_loss(reports.prediction, swamped), reports.code)
     return _with_arrays(state, *arrays), info

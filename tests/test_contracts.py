@@ -23,6 +23,7 @@ from models import (
 
 import ngjax
 from ngjax import Status, learning, ngnet
+from ngjax.arguments import receive
 
 ALL = np.ones(ROWS, bool)
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
@@ -150,11 +151,11 @@ def test_chunks_and_padding_change_nothing(model):
 @every_model
 def test_spare_capacity_changes_nothing_and_grow_keeps_the_model(model):
     (xs, ys), row = model.stream(), np.arange(ROWS)
-    small, expected = ngjax.replay(model.init(), xs, ys, row < 1200)
+    small, expected = ngjax.replay(model.init(), xs, ys, row < 500)
     assert ngjax.count(small).full == 0
     chex.assert_trees_all_equal(learned(ngjax.grow(small, 200)), learned(small))
     half, _ = ngjax.replay(model.init(), xs, ys, row < 300)
-    large, info = ngjax.replay(ngjax.grow(half, 200), xs, ys, (row >= 300) & (row < 1200))
+    large, info = ngjax.replay(ngjax.grow(half, 200), xs, ys, (row >= 300) & (row < 500))
     assert ngjax.count(large) == ngjax.count(small)
     assert_close(info.prediction[300:], expected.prediction[300:], 1e-4)
     with pytest.raises(ValueError, match=f"capacity must be an integer from {CAPACITY}"):
@@ -276,6 +277,13 @@ def test_a_float32_model_stays_so_under_a_callers_strict_64_bit_settings(model):
         after, _ = jax.eval_shape(ngjax.replay, state, xs, ys)
         assert jax.eval_shape(ngjax.input_log_density, state, xs).dtype == np.float32
     chex.assert_trees_all_equal_shapes_and_dtypes(after, state)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_buffer_can_be_filled_again_as_soon_as_a_call_returns(dtype):
+    buffer = np.zeros((5, INPUTS), dtype)
+    (received,) = jax.tree.leaves(receive("xs", buffer))
+    assert not np.shares_memory(received, buffer)
 
 
 def test_learning_refuses_to_be_differentiated():

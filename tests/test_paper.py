@@ -35,7 +35,11 @@ def curved_stream(inputs, outputs, rows):
                 "merge": 0.03,
             },
         ),
-        (2, 2, {"forgetting": "global", "delete": 0.02, "split": 1.2, "split_rule": "mean"}),
+        (
+            2,
+            2,
+            {"forgetting": "global", "delete": 0.02, "split": 0.5, "split_rule": "mean", "b": 80.0},
+        ),
         (
             1,
             1,
