@@ -6,9 +6,11 @@ callbacks, or the library kernels that XLA picks for matrix products and large r
 `gaussian.linalg` and the unit pools supply what the models need instead.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import reduce
 from typing import Any, Literal, TypeVar
 
 import jax
@@ -27,6 +29,8 @@ _BEFORE_0_12 = jax.__version_info__ < (0, 12)
 _ONE_KERNEL = {"xla_cpu_small_call": "true", "inlineable": "false"}
 _UNSIGNED = {"allow_negative_indices": False}
 _HEAVY_BYTES = 96 * 1024
+_EXP2_TERMS = [math.log(2) ** k / math.factorial(k) for k in range(6, -1, -1)]
+"""Taylor's series of 2**x, which is within float32's rounding for |x| up to a half."""
 _scope: ContextVar[Scope] = ContextVar("scope", default="outside")
 
 
@@ -127,6 +131,18 @@ def finished(compute: Callable[[], T]) -> T:
     if _scope.get() != "kernel":
         return compute()
     return xla_metadata_call(compute, inlineable="false")()
+
+
+def exp_at_most_one(exponent: Array) -> Array:
+    """`min(exp(exponent), 1)`. In a float32 kernel, by half the instructions of XLA's `exp`."""
+    exponent = jnp.where(exponent > 0, 0, exponent)
+    if _scope.get() == "outside" or exponent.dtype != jnp.float32:
+        return jnp.exp(exponent)
+    power = exponent * math.log2(math.e)
+    power = jnp.where(power > -127, power, -127)  # whose bits, below, are those of zero
+    whole = jnp.round(power)
+    fraction = reduce(lambda so_far, term: so_far * (power - whole) + term, _EXP2_TERMS)
+    return fraction * lax.bitcast_convert_type((whole.astype(jnp.int32) + 127) << 23, jnp.float32)
 
 
 def depending_on(arrays: Any, count: Array) -> Array:

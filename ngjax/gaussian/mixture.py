@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ngjax.compiler import exp_at_most_one
 from ngjax.units import Column, Pool, Sum
 
 
@@ -24,8 +25,7 @@ def blend(units: Pool, log_densities: Column, peak: Array, columns: Any = ()) ->
     level = jnp.maximum(jax.lax.stop_gradient(peak), jnp.finfo(peak.dtype).min)
 
     def weigh(_: Any, log_density: Array, values: Any) -> tuple[Array, Sum, Any]:
-        # Only a free slot can lie above the peak.
-        weight = jnp.exp(jnp.where(log_density > level, 0, log_density - level))
+        weight = exp_at_most_one(log_density - level)  # only a free slot can lie above the peak
         return weight, Sum(weight), jax.tree.map(lambda value: Sum(weight * value), values)
 
     weights, total, sums = units.across(weigh, log_densities, columns)

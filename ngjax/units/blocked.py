@@ -272,7 +272,8 @@ class BlockedPool(Pool):
         for start, field in kernel.items():
             kernels = overwrite(kernels, (block, start, lane), field)
         for start, field in moments.items():
-            statistics = overwrite(statistics, (slot, start), field)
+            part = lanes.vectorised(field, slot) if BLOCK <= field.size <= 2 * BLOCK else field
+            statistics = overwrite(statistics, (slot, start), part)
         return replace(self, kernels=kernels, statistics=statistics)
 
     def _recount(self) -> Self:

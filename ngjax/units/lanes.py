@@ -50,9 +50,10 @@ def _fold(combine: Combine, so_far: Array, values: Array, live: Live, neutral: f
     return alone(fold)  # with the values' own arithmetic fused in, it would be scalar code
 
 
-def vectorised(values: Array, block: Array) -> Array:
+def vectorised(values: Array, index: Array) -> Array:
     """The same values, by a test that never passes and makes a copy's loop heavy enough."""
-    never = jnp.broadcast_to(numbers() ^ block > jnp.iinfo(jnp.int32).max - block, values.shape)
+    places = lax.broadcasted_iota(jnp.int32, values.shape, values.ndim - 1)
+    never = places ^ index > jnp.iinfo(jnp.int32).max - index
     return jnp.where(never, jnp.ones_like(values), values)
 
 

@@ -63,7 +63,9 @@ class PaperLearner(Learner):
 
     def log_density(self, memory: Memory, x: Array) -> Array:
         log_gates, peak, _ = self._gates(memory.units, x)
-        return self._log_mean(memory.units, blend(memory.units, log_gates, peak).log_total)
+        log_count = jnp.log(self.number(jnp.maximum(memory.units.count, 1)))
+        log_mean = blend(memory.units, log_gates, peak).log_total - log_count
+        return jnp.maximum(log_mean, jnp.finfo(self.dtype).min)
 
     def target_spread(self, memory: Memory) -> Array:
         least_noise = -memory.units.across(lambda kernels: Max(-kernels.noise_variance))
@@ -86,21 +88,23 @@ class PaperLearner(Learner):
 
         wants_unit = units.count == 0
         if config.produce is not None:
-            wants_unit |= self._log_mean(units, posterior.log_total) < jnp.log(config.produce)
+            least_total = config.produce * self.number(units.count) * posterior.scale
+            wants_unit |= joint_peak < jnp.log(least_total)
         produces = wants_unit & units.has_room
 
         log_discount = forgetting.log_discount(self._loss(row.step))
         units, idle = self._maximise(
             units.learning_if(~produces), row, posterior.weights, posterior.scale, log_discount
         )
-        counted = 1 + jnp.exp(log_discount) * memory.shared.normaliser
-        shared = Shared(jnp.where(produces, memory.shared.normaliser, counted))
+        shared = memory.shared
+        if self._normalised:
+            counted = 1 + jnp.exp(log_discount) * shared.normaliser
+            shared = Shared(jnp.where(produces, shared.normaliser, counted))
 
         wants_split = no
         if config.split is not None:
-            wants_split = ~produces & split.stands_out(
-                units, winner, config.split_rule, config.split
-            )
+            wants_split = split.stands_out(units, winner, config.split_rule, config.split)
+            wants_split &= ~produces
         request = Request(produces, ~produces & idle, wants_split & units.has_room, winner)
         due = no if config.merge is None else row.step % config.merge_every.astype(jnp.int32) == 0
         return Memory(units, shared), Outcome(
@@ -167,10 +171,6 @@ class PaperLearner(Learner):
             return log_gate, Max(log_gate), means
 
         return units.across(gate)
-
-    def _log_mean(self, units: Pool, log_total: Array) -> Array:
-        log_mean = log_total - jnp.log(self.number(jnp.maximum(units.count, 1)))
-        return jnp.maximum(log_mean, jnp.finfo(self.dtype).min)
 
     def _loss(self, step: Array) -> Array:
         config = self.config

@@ -2,6 +2,7 @@
 
 from functools import partial, reduce
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -21,13 +22,13 @@ def _bhattacharyya(gaps: Array, covariances: list[Array], log_determinants: list
     return separation + (factors.log_determinant - sum(log_determinants) / 2) / 2
 
 
-def _coefficients(of: Unit, about: Array) -> tuple[Array, Array, Array]:
+def _coefficients(of: Moments, about: Array) -> tuple[Array, Array, Array]:
     """A unit's (N + 1, D) coefficients, their covariance and its log determinant.
 
     Measuring x from `about` keeps the covariance well conditioned, and changes no distance.
     """
-    n, mean = len(about), of.statistics.mean
-    factors, noise = unit.factorise(of.statistics, n)
+    n, mean = len(about), of.mean
+    factors, noise = unit.factorise(of, n)
     offset = mean[:n] - about
     intercept = mean[n:] - linalg.matvec(factors.slopes, offset)
     root = jnp.hstack([factors.whitening, -linalg.matvec(factors.whitening, offset)[:, None]])
@@ -48,8 +49,10 @@ def log_similarity(first: Unit, second: Unit, least: Array) -> Array:
     )
 
     def with_outputs(of_inputs: Array) -> Array:
-        pair = [_coefficients(of, centre) for of in (first, second)]
-        coefficients, covariances, log_determinants = map(list, zip(*pair, strict=True))
+        pair = jax.tree.map(lambda a, b: jnp.stack([a, b]), first.statistics, second.statistics)
+        coefficients, covariances, log_determinants = map(
+            list, lax.map(lambda moments: _coefficients(moments, centre), pair)
+        )
         gaps = coefficients[1] - coefficients[0]
         return of_inputs - _bhattacharyya(gaps, covariances, log_determinants)
 
