@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from functools import cache, partial
+from operator import itemgetter
 
 import chex
 import jax
@@ -102,7 +103,7 @@ def test_lanes_equal_solo_runs_in_nested_vmap_and_shard_map(model):
 
     results = jax.device_get(run(*(a.reshape(2, 2, *a.shape[1:]) for a in (xs, ys, mask))))
     for lane in range(4):
-        *ours, predictions = jax.tree.map(lambda leaf, at=divmod(lane, 2): leaf[at], results)
+        *ours, predictions = jax.tree.map(itemgetter(divmod(lane, 2)), results)
         solo = ngjax.replay(empty, xs[lane], ys[lane], mask[lane])
         assert_same_run(ours, solo)
         assert_close(predictions, ngjax.predict(solo[0], xs[lane, 1:9]), 1e-6)

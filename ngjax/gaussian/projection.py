@@ -33,7 +33,7 @@ def projection_shape(input_dim: int, output_dim: int) -> tuple[int, ...]:
 
 def make_projection(factors: Factors, mean: Array) -> Array:
     """The projection of a Gaussian with these factors and this mean of (x, y)."""
-    output_dim, input_dim = factors.slopes.shape
+    input_dim = len(factors.whitening)
     matrix = jnp.concatenate([factors.whitening, factors.slopes])
     at_centre = jnp.where(jnp.arange(len(mean)) < input_dim, 0, mean)
     offsets = at_centre - matvec(matrix, mean[:input_dim])
