@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import reduce
 from typing import Any, Literal, TypeVar
 
 import jax
@@ -141,7 +140,9 @@ def exp_at_most_one(exponent: Array) -> Array:
     power = exponent * math.log2(math.e)
     power = jnp.where(power > -127, power, -127)  # whose bits, below, are those of zero
     whole = jnp.round(power)
-    fraction = reduce(lambda so_far, term: so_far * (power - whole) + term, _EXP2_TERMS)
+    fraction = jnp.full_like(power, _EXP2_TERMS[0])
+    for term in _EXP2_TERMS[1:]:
+        fraction = fraction * (power - whole) + term
     return fraction * lax.bitcast_convert_type((whole.astype(jnp.int32) + 127) << 23, jnp.float32)
 
 

@@ -199,3 +199,18 @@ def test_unlike_outputs_each_get_their_due():
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(ValueError, match=f"{name} must be"):
         ngnet.Config(**{name: value})
+
+
+@pytest.mark.usefixtures("optimised")
+def test_fine_structure_is_found_among_many_inputs_and_a_line_stays_small():
+    """No single split of this function shows a gain."""
+    rng = np.random.default_rng(0)
+    hidden = rng.uniform(-1, 1, (10_000, 3))
+    xs = hidden @ rng.normal(size=(3, 16)) + 0.01 * rng.normal(size=(10_000, 16))
+    ys = np.sin(7 * hidden[:, 0]) * np.cos(7 * hidden[:, 1]) + hidden[:, 2]
+    _, info = ngjax.replay(ngnet.init(16, 1), xs, ys)
+    assert np.std(info.prediction[-2000:, 0] - ys[-2000:]) < 0.2  # one line leaves 0.5
+
+    xs = rng.normal(size=xs.shape)
+    state, _ = ngjax.replay(ngnet.init(16, 1), xs, xs.sum(1) + rng.normal(size=len(xs)))
+    assert ngjax.num_units(state) <= 5

@@ -67,9 +67,11 @@ def measure(
     return Gauges(*(jnp.where(jnp.isfinite(a), a, b) for a, b in zip(new, old, strict=True)))
 
 
-def promise(gauges: Gauges, rows: Array) -> Array:
+def promise(gauges: Gauges, rows: Array, input_dim: int) -> Array:
     """From near zero, where the units do no better than one line, to one."""
     measured = gauges.linear_error > 0
     gain = jnp.where(measured, 1 - gauges.blend_error / gauges.linear_error, 0)
-    hope = _OPTIMISM / (_OPTIMISM + rows)
+    # A wide unit needs more rows before a split, and more again before the split shows a gain.
+    optimism = _OPTIMISM * min(max((input_dim / 10) ** 2, 1), 5)
+    hope = optimism / (optimism + rows)
     return (3 * jnp.maximum(gain, 0).mean() + hope).clip(_LEAST_PROMISE, 1)

@@ -23,7 +23,8 @@ def review(memory: Memory, blur: Array) -> tuple[Memory, Changes]:
     units, changes = _thin(units, shared, found)
 
     pause = jnp.where(clock.opening > 0, 1, clock.rows / 16)
-    promise, n = gauges.promise(shared.gauges, clock.rows), len(shared.lag)
+    n = len(shared.lag)
+    promise = gauges.promise(shared.gauges, clock.rows, n)
     shared = shared._replace(
         market=market.repriced(shared.market),
         clock=clock._replace(review=jnp.minimum(pause, _REVIEW_EVERY)),
