@@ -208,6 +208,8 @@ class Oracle:
                 significance = np.sum(self.votes, axis=0) / np.linalg.norm(self.votes, axis=0)
                 self.smoothing *= np.exp(np.clip(0.4 * significance, -1.5, 1.5))
             self.smoothing = self.smoothing.clip(0.001, 0.5)
+            if self.smoothing.min() > 0.3:
+                self.smoothing[:] = 0.001
             self.votes, self.wait = [], np.clip(self.rows // 2, 1, 2048)
         self.estimate_typical()
         self.class_weights = np.zeros(len(self.shares))

@@ -190,3 +190,12 @@ def test_the_diagonal_form_finds_clusters_among_hundreds_of_columns(optimised):
 def test_mistakes_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_classes_in_fine_bands_are_not_blurred_away():
+    """Each class alone looks like the same uniform square, so chance is 0.2."""
+    xs = np.random.default_rng(0).uniform(-1, 1, (20_000, 2))
+    signal = np.sin(7 * xs[:, 0]) * np.cos(7 * xs[:, 1]) + xs[:, 1]
+    labels = np.floor(3 * signal).astype(int) % 5
+    _, info = ngjax.replay(epnn.init(2, 5), xs, labels)
+    assert np.mean(info.prediction[-3000:] == labels[-3000:]) > 0.3

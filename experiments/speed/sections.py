@@ -25,12 +25,12 @@ def _paper(capacity: int = 64) -> State:
 
 
 def _winding(model: str, inputs: int, capacity: int) -> tuple[State, np.ndarray, np.ndarray]:
-    """An empty model, and 20,000 rows of a function intricate enough to fill it."""
+    """An empty model, and 20,000 rows of a curved function of up to three hidden variables."""
     rng = np.random.default_rng(0)
     hidden = rng.uniform(-1, 1, (20_000, min(inputs, 3)))
     xs = hidden @ rng.normal(size=(hidden.shape[1], inputs))
     xs += 0.01 * rng.normal(size=xs.shape)
-    signal = np.sin(7 * hidden[:, 0]) * np.cos(7 * hidden[:, 1]) + hidden[:, -1]
+    signal = np.sin(3 * hidden[:, 0]) * np.cos(3 * hidden[:, 1]) + hidden[:, -1]
     if model == "ePNN":
         return epnn.init(inputs, 5, capacity), xs, np.floor(3 * signal).astype(int) % 5
     return (

@@ -14,6 +14,7 @@ from ngjax.epnn.sample import zeros
 
 _RATE, _LONGEST_STEP = 0.4, 1.5
 _BOUNDS = (0.001, 0.5)
+_HOPELESS = 0.3
 
 
 class Votes(NamedTuple):
@@ -32,4 +33,6 @@ def cast(votes: Votes, vote: Array) -> Votes:
 
 def adapt(smoothing: Array, votes: Votes) -> Array:
     step = jnp.clip(_RATE * votes.sums * inverse_root(votes.squares), -_LONGEST_STEP, _LONGEST_STEP)
-    return jnp.clip(smoothing * jnp.exp(step), *_BOUNDS)
+    smoothing = jnp.clip(smoothing * jnp.exp(step), *_BOUNDS)
+    # To blur every column is to have found nothing, and would hide finer structure for good.
+    return jnp.where(smoothing.min() > _HOPELESS, _BOUNDS[0], smoothing)
