@@ -1,6 +1,7 @@
 """The model file: a zip of a JSON header and named NumPy arrays. See docs/file-format.md."""
 
 import json
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -125,6 +126,8 @@ _DAMAGE = (
     OSError,
     OverflowError,
     RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,  # NumPy parses an array's header as Python
     TypeError,
     ValueError,
 )

@@ -93,6 +93,18 @@ def test_truncated_damaged_and_foreign_files_are_refused(saved, tmp_path):
             ngjax.load(saved)
 
 
+@pytest.mark.parametrize("header", [b"{'descr': (", b"  1\n 2", b"[]", b"\x00"])
+def test_an_array_with_a_garbled_header_is_refused(saved, header):
+    with zipfile.ZipFile(saved) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["active.npy"] = b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header
+    with zipfile.ZipFile(saved, "w") as archive:
+        for name, contents in members.items():
+            archive.writestr(name, contents)
+    with pytest.raises(ngjax.ModelFileError, match="damaged"):
+        ngjax.load(saved)
+
+
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     before = saved.read_bytes()
 
