@@ -6,7 +6,6 @@ callbacks, or the library kernels that XLA picks for matrix products and large r
 `gaussian.linalg` and the unit pools supply what the models need instead.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,8 +27,6 @@ _BEFORE_0_12 = jax.__version_info__ < (0, 12)
 _ONE_KERNEL = {"xla_cpu_small_call": "true", "inlineable": "false"}
 _UNSIGNED = {"allow_negative_indices": False}
 _HEAVY_BYTES = 96 * 1024
-_EXP2_TERMS = [math.log(2) ** k / math.factorial(k) for k in range(6, -1, -1)]
-"""Taylor's series of 2**x, which is within float32's rounding for |x| up to a half."""
 _scope: ContextVar[Scope] = ContextVar("scope", default="outside")
 
 
@@ -56,8 +53,13 @@ def _hidden(array: Array, access: Callable[[], Array]) -> Array:
     With several cores, JAX 0.12 breaks up a kernel that has two independent operations on large
     arrays side by side, however little of them they touch. That makes a row ten times slower.
     """
+    return alone(access) if is_read_apart(array) else access()
+
+
+def is_read_apart(array: Array) -> bool:
+    """Whether a `window` of this array is a copy."""
     heavy = array.size * array.dtype.itemsize > _HEAVY_BYTES
-    return alone(access) if heavy and not _BEFORE_0_12 else access()
+    return heavy and not _BEFORE_0_12 and _scope.get() == "kernel"
 
 
 def alone(compute: Callable[[], T]) -> T:
@@ -77,6 +79,10 @@ def _within(scope: Scope) -> Iterator[None]:
         yield
     finally:
         _scope.reset(token)
+
+
+def in_kernel() -> bool:
+    return _scope.get() != "outside"
 
 
 def _corner(array: Array, start: Sequence[Array | int]) -> list[Array]:
@@ -132,18 +138,9 @@ def finished(compute: Callable[[], T]) -> T:
     return xla_metadata_call(compute, inlineable="false")()
 
 
-def exp_at_most_one(exponent: Array) -> Array:
-    """`min(exp(exponent), 1)`. In a float32 kernel, by half the instructions of XLA's `exp`."""
-    exponent = jnp.where(exponent > 0, 0, exponent)
-    if _scope.get() == "outside" or exponent.dtype != jnp.float32:
-        return jnp.exp(exponent)
-    power = exponent * math.log2(math.e)
-    power = jnp.where(power > -127, power, -127)  # whose bits, below, are those of zero
-    whole = jnp.round(power)
-    fraction = jnp.full_like(power, _EXP2_TERMS[0])
-    for term in _EXP2_TERMS[1:]:
-        fraction = fraction * (power - whole) + term
-    return fraction * lax.bitcast_convert_type((whole.astype(jnp.int32) + 127) << 23, jnp.float32)
+def stored(values: T) -> T:
+    """The same values, computed once. XLA otherwise repeats cheap arithmetic in each use."""
+    return finished(lambda: values)
 
 
 def depending_on(arrays: Any, count: Array) -> Array:

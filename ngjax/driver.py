@@ -22,6 +22,7 @@ from ngjax.info import Status
 from ngjax.learner import Changes, Learner, Memory, Outcome, Row
 from ngjax.origin import Origin, Precise
 from ngjax.state import State
+from ngjax.units import scratch
 from ngjax.units.blocked import BlockedPool
 from ngjax.units.dense import DensePool
 
@@ -51,6 +52,7 @@ class Progress(NamedTuple):
     """Of the last row; its flags are cleared as they are served."""
     counts: Counts
     """Since the start of this call."""
+    scratch: list[Array]
 
 
 Carry = tuple[Progress, Reports]
@@ -67,7 +69,11 @@ class _Driver:
     @cached_property
     def observe(self) -> Any:
         """Traced once, for its shapes and for the loop."""
-        return jax.jit(self.learner.observe, inline=True)
+
+        def observe(memory: Memory, row: Row, columns: list[Array]) -> Any:
+            return scratch.reusing(columns, lambda: self.learner.observe(memory, row))
+
+        return jax.jit(observe, inline=True)
 
     def at(self, position: Array) -> Rows:
         return jax.tree.map(lambda column: take(column, position), self.rows)
@@ -92,7 +98,7 @@ class _Driver:
         learns, rejected = go & raw.mask & valid, go & raw.mask & ~valid
         row = self.centre(raw, origin, tally.learned)
         memory = before._replace(units=replace(before.units, learning=learns))
-        memory, outcome = self.observe(memory, row)
+        (memory, outcome), columns = self.observe(memory, row, progress.scratch)
         memory = Memory(
             replace(memory.units, learning=before.units.learning),
             select(learns, memory.shared, before.shared),
@@ -115,7 +121,9 @@ class _Driver:
             shown &= (row.step > 1) | origin.settled  # the first row is its own origin
         prediction = jax.tree.map(lambda part: jnp.where(shown, part, 0), prediction)
         pending = select(go, outcome._replace(prediction=()), progress.pending)
-        progress = Progress(memory, origin, progress.position + jnp.int32(go), pending, tally)
+        progress = Progress(
+            memory, origin, progress.position + jnp.int32(go), pending, tally, columns
+        )
         return progress, Reports(prediction, info.encode(status, memory.units.count))
 
     def may_go_on(self, progress: Progress, start: Array) -> Array:
@@ -195,10 +203,11 @@ class _Driver:
     def begin(self, memory: Memory, origin: Origin) -> Progress:
         zero = jnp.int32(0)
         row = self.centre(self.at(zero), origin, zero)
-        shapes = self.observe.eval_shape(memory, row)[1]
+        columns = scratch.blank(memory.units.format, self.learner.dtype, row.y.size)
+        shapes = self.observe.eval_shape(memory, row, columns)[0][1]
         nothing = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)
         tally = Counts(*[zero] * len(Counts._fields))
-        return Progress(memory, origin, zero, nothing._replace(prediction=()), tally)
+        return Progress(memory, origin, zero, nothing._replace(prediction=()), tally, columns)
 
 
 class _WideDriver(_Driver):

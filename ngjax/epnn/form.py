@@ -71,8 +71,7 @@ def translate(packed: Array, shift: Array, *, diagonal: bool) -> Array:
     """The projection of the kernel whose mean is less by `shift`."""
     if diagonal:
         return packed - jnp.stack([shift, jnp.zeros_like(shift)], axis=1)
-    offsets, whitening = projection.unpack(packed, len(shift))
-    return projection.pack(offsets + matvec(whitening, shift), whitening)
+    return projection.translate(packed, shift, shift[:0])
 
 
 def _over_columns(term: Callable[[Array | int], Array], count: int) -> Array:

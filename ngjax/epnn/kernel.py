@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import finished, select
+from ngjax.compiler import finished, select, stored
+from ngjax.elementary import log_of_positive
 from ngjax.epnn import form, gain
 from ngjax.epnn.gain import Gain
 from ngjax.epnn.prior import Prior, shrink
@@ -94,7 +95,8 @@ def activate(kernels: Kernel, x: Array, prior: Prior) -> tuple[Array, Array]:
     """The log of weight times Student-t density, less a shared constant; and the distance."""
     distance = form.distance(kernels.projection, x, diagonal=prior.diagonal)
     power = 0.5 * (prior.freedom + prior.dimension)
-    return kernels.log_peak - power * jnp.log(1 + distance * (1 / prior.freedom)), distance
+    fall = power * log_of_positive(1 + distance * (1 / prior.freedom))
+    return stored(kernels.log_peak - fall), distance
 
 
 def score(kernels: Kernel, x: Array, prior: Prior) -> Array:

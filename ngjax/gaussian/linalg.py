@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import finished, overwrite, repeat, take, window
+from ngjax.compiler import finished, overwrite, repeat, stored, take, window
+from ngjax.elementary import log_of_positive
 
 T = TypeVar("T")
 
@@ -63,10 +64,19 @@ def combine_rows(weights: Array, matrix: Array) -> Array:
 
 
 def matmul(left: Array, right: Array) -> Array:
+    product = jnp.zeros((len(left), right.shape[1]), left.dtype)
+
     def add_term(index: Array | int, product: Array) -> Array:
         return product + outer(_column(left, index), _row(right, index))
 
-    return _steps(len(right), add_term, jnp.zeros((len(left), right.shape[1]), left.dtype))
+    def fill_row(index: Array | int, product: Array) -> Array:
+        weights = stored(_row(left, index))
+        return overwrite(product, (index,), stored(combine_rows(weights, right))[None])
+
+    if not _UNROLLED < len(right) <= _SHORT:
+        return _steps(len(right), add_term, product)
+    right = stored(right)
+    return fill_row(0, product) if len(left) == 1 else repeat(len(left), fill_row, product)
 
 
 def diagonal(matrix: Array) -> Array:
@@ -113,7 +123,7 @@ def factorise(covariance: Array, input_dim: int, floor: Array) -> Factors:
     unit_lower = jnp.where(jnp.eye(n, dtype=bool), 1, jnp.tril(matrix[:n, :n]))
     return Factors(
         whitening=unit_lower / jnp.sqrt(pivots)[:, None],
-        log_determinant=total(jnp.log(pivots)),
+        log_determinant=total(log_of_positive(pivots)),
         slopes=-matrix[n:, :n],
         residual=matrix[n:, n:],
     )
@@ -136,7 +146,7 @@ def _factorise_by_rows(covariance: Array, n: int, floor: Array) -> Factors:
     scales = finished(lambda: jnp.sqrt(precisions[:n]))
     return Factors(
         whitening=matrix[:n, size : size + n] * scales[:, None],
-        log_determinant=-total(jnp.log(precisions[:n])),
+        log_determinant=-total(log_of_positive(precisions[:n])),
         slopes=-matrix[n:, size : size + n],
         residual=matrix[n:, n:size],
     )

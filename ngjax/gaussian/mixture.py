@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import exp_at_most_one
-from ngjax.units import Column, Pool, Sum
+from ngjax.compiler import stored
+from ngjax.elementary import exp_at_most_one
+from ngjax.units import Column, Dot, Pool, Sum
 
 
 class Blend(NamedTuple):
@@ -15,19 +16,39 @@ class Blend(NamedTuple):
     """The log of the summed densities: -inf in an empty pool."""
     means: Any
     """The density-weighted mean of each column: zero in an empty pool."""
-    weights: Column
-    """Each unit's density over the largest. Times `scale`, they sum to one."""
-    scale: Array
 
 
 def blend(units: Pool, log_densities: Column, peak: Array, columns: Any = ()) -> Blend:
-    """Equations 2 and 5. `peak` is the largest log density; `columns` is a pytree of scalars."""
-    level = jnp.maximum(jax.lax.stop_gradient(peak), jnp.finfo(peak.dtype).min)
+    """Equation 2. `peak` is the largest log density; `columns` is any pytree of columns."""
+    level = _level(peak)
 
-    def weigh(_: Any, log_density: Array, values: Any) -> tuple[Array, Sum, Any]:
-        weight = exp_at_most_one(log_density - level)  # only a free slot can lie above the peak
-        return weight, Sum(weight), jax.tree.map(lambda value: Sum(weight * value), values)
+    def weigh(_: Any, live: Array, log_density: Array, values: Any) -> tuple[Sum, Any]:
+        weight = _relative(live, log_density, level)
+        return Sum(weight), jax.tree.map(lambda value: Dot(weight, value), values)
 
-    weights, total, sums = units.across(weigh, log_densities, columns)
-    scale = 1 / jnp.where(total > 0, total, 1)
-    return Blend(level + jnp.log(total), jax.tree.map(lambda s: s * scale, sums), weights, scale)
+    total, sums = units.across(weigh, units.live, log_densities, columns)
+    scale = _inverse(total)
+    return Blend(level + jnp.log(total), jax.tree.map(lambda s: s * scale, sums))
+
+
+def posterior(units: Pool, log_densities: Column, peak: Array) -> tuple[Column, Array]:
+    """Equation 5: each unit's density over the largest, and the factor that normalises them."""
+
+    def weigh(_: Any, live: Array, log_density: Array) -> tuple[Array, Sum]:
+        weight = _relative(live, log_density, _level(peak))
+        return weight, Sum(weight)
+
+    weights, total = units.across(weigh, units.live, log_densities)
+    return weights, _inverse(total)
+
+
+def _level(peak: Array) -> Array:
+    return jnp.maximum(jax.lax.stop_gradient(peak), jnp.finfo(peak.dtype).min)
+
+
+def _relative(live: Array, log_density: Array, level: Array) -> Array:
+    return stored(jnp.where(live > 0, exp_at_most_one(log_density - level), 0))
+
+
+def _inverse(total: Array) -> Array:
+    return 1 / jnp.where(total > 0, total, 1)

@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 from ngjax.compiler import finished
 from ngjax.gaussian.linalg import diagonal, outer
 
-_FEW = 8
+_FEW = 4
 
 
 class Moments(NamedTuple):

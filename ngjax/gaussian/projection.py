@@ -63,6 +63,13 @@ def unpack(projection: Array, input_dim: int, output_dim: int = 0) -> tuple[Arra
     return affine[:, 0], affine[:, 1:]
 
 
+def translate(projection: Array, of_inputs: Array, of_outputs: Array) -> Array:
+    """The projection of the Gaussian whose mean is less by these shifts."""
+    offsets, matrix = unpack(projection, len(of_inputs), len(of_outputs))
+    offsets += matvec(matrix, of_inputs) - jnp.pad(of_outputs, (len(of_inputs), 0))
+    return pack(offsets, matrix)
+
+
 def _used(input_dim: int, output_dim: int) -> np.ndarray:
     return np.arange(input_dim + 1) <= np.array(_columns_by_row(input_dim, output_dim))[:, None]
 

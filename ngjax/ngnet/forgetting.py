@@ -5,6 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from ngjax.elementary import exp_at_most_one
+
 RULES = ("local", "local_celaya", "global", "global_normalized")
 
 
@@ -26,7 +28,7 @@ def log_discount(loss: Array) -> Array:
 
 def factors(rule: str, responsibility: Array, log_discount: Array) -> Factors:
     if rule == "local":  # equation 21
-        return Factors(jnp.exp(responsibility * log_discount), responsibility)
+        return Factors(exp_at_most_one(responsibility * log_discount), responsibility)
     if rule == "local_celaya":  # equation 12, which gains nothing at a discount of 1
         lost, whole = jnp.expm1(responsibility * log_discount), jnp.expm1(log_discount)
         return Factors(1 + lost, lost / jnp.where(whole < 0, whole, 1))

@@ -3,30 +3,31 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import filterfalse
 from typing import Any, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import depending_on, finished, overwrite, repeat, select, window
-from ngjax.units import lanes
-from ngjax.units.layout import Layout
-from ngjax.units.pool import (
-    BLOCK,
-    ArgMax,
-    Column,
-    Format,
-    Max,
-    Pool,
-    Unit,
-    is_reduction,
-    register_pool,
+from ngjax.compiler import (
+    alone,
+    depending_on,
+    finished,
+    is_read_apart,
+    overwrite,
+    repeat,
+    select,
+    stored,
+    take,
+    window,
 )
+from ngjax.units import lanes, scratch
+from ngjax.units.layout import Layout
+from ngjax.units.pool import BLOCK, Column, Format, Pool, Unit, is_reduction, register_pool
 
 T = TypeVar("T")
-_FILLERS = count()
+_SMALL_FIELD, _LONGEST_RUN = 4, 8
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,10 @@ class BlockedPool(Pool):
     def slots(self) -> Column:
         return _Slots()
 
+    @property
+    def live(self) -> Column:
+        return self.active
+
     def rewrite(self, function: Callable[..., Any], *columns: Column) -> tuple[Self, Any]:
         replaced: dict[int, None] = {}
 
@@ -103,35 +108,44 @@ class BlockedPool(Pool):
             replaced.update(dict.fromkeys(changes))
             return changes, outputs
 
-        def over_outputs(step: Callable[..., Any], *trees: Any) -> Any:
-            return jax.tree.map(step, *trees, is_leaf=is_reduction)
-
-        def visit(block: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-            table, totals = carry
+        def visit(block: Array, carry: tuple[Array, list[Any], list[Array]]) -> Any:
+            table, totals, results = carry
 
             def read() -> tuple[dict[int, Array], Any]:
                 return apply(table, block)
 
             changes, outputs = finished(read) if replaced else read()
+            reductions, plain = _parted(outputs)
             live = partial(self._active, block)
-            totals = over_outputs(lambda o, t: lanes.accumulate(o, t, block, live), outputs, totals)
+            totals = [
+                lanes.accumulate(*pair, block, live)
+                for pair in zip(reductions, totals, strict=True)
+            ]
+            results = [
+                overwrite(column, (block,), lanes.vectorised(values, block)[None])
+                for column, values in zip(results, plain, strict=True)
+            ]
             for start, values in changes.items():
                 table = overwrite(
                     table, (block, start), lanes.vectorised(values, block)[None, None]
                 )
-            return table, totals
+            return table, totals, results
 
-        def finish(output: Any, so_far: Any) -> Any:
-            result = lanes.finish(output, so_far)
-            return (result[0], self._find(*result)) if isinstance(output, ArgMax) else result
+        def sweep(blanks: list[Array]) -> tuple[Any, list[Array]]:
+            start = (self.kernels, list(map(lanes.begin, reductions)), blanks)
+            *rest, results = repeat(self.extent, visit, start)
+            return rest, results
 
         _, shapes = apply.eval_shape(self.kernels, self.extent)
-        totals = over_outputs(
-            lambda output: lanes.begin(output, self.active, next(_FILLERS)), shapes
+        reductions, plain = _parted(shapes)
+        (table, totals), results = scratch.lend([jnp.zeros_like(self.active) for _ in plain], sweep)
+        reduced, filled = map(lanes.finish, reductions, totals), iter(results)
+        outputs = jax.tree.map(
+            lambda output: next(reduced if is_reduction(output) else filled),
+            shapes,
+            is_leaf=is_reduction,
         )
-        table, totals = repeat(self.extent, visit, (self.kernels, totals))
-        pool = replace(self, kernels=table) if replaced else self
-        return pool, over_outputs(finish, shapes, totals)
+        return replace(self, kernels=table) if replaced else self, outputs
 
     def each(
         self, chosen: Callable[..., Array], function: Callable[..., Unit], *columns: Column
@@ -190,6 +204,13 @@ class BlockedPool(Pool):
             ),
         )
 
+    def copy_of(self, slot: Array) -> Unit:
+        block, lane = _place(slot)
+        kernel, statistics = self.format.kernel, self.format.statistics
+        column = window(self.kernels, (block, 0, lane), (1, kernel.size, 1)).reshape(-1)
+        column, row = stored((column, take(self.statistics, slot)))
+        return Unit(kernel.unpack(column), statistics.unpack(row))
+
     def put(self, slot: Array, unit: Unit) -> Self:
         block, lane = _place(slot)
         blank = jax.tree.map(lambda _: False, unit)
@@ -231,15 +252,6 @@ class BlockedPool(Pool):
 
         return repeat(self.extent, first_gap, self.extent * BLOCK)
 
-    def _find(self, value: Array, column: Column) -> Array:
-        """The first live slot with this value."""
-
-        def earliness(_: Any, values: Array, slots: Array) -> Max:
-            return Max(jnp.where(values == value, -slots.astype(values.dtype), -jnp.inf))
-
-        slot = -self.across(earliness, column, self.slots)
-        return jnp.where(slot < jnp.inf, slot, 0).astype(jnp.int32)
-
     def _block(self, table: Array, block: Array) -> Any:
         layout, flat = self.format.kernel, table.reshape(len(table), -1)
         return layout.structure.unflatten(
@@ -256,10 +268,11 @@ class BlockedPool(Pool):
         """The two records' replaced fields, shaped for their tables, by where they start."""
 
         def of(layout: Layout, old: Any, new: Any, shape: tuple[int, ...]) -> dict[int, Array]:
-            return {
-                start: jnp.asarray(after, self.kernels.dtype).reshape(shape)
+            fields = [
+                (start, jnp.asarray(after, self.kernels.dtype).reshape(-1))
                 for start, _, after in _replaced(layout, old, new)
-            }
+            ]
+            return {start: run.reshape(shape) for start, run in _runs(fields)}
 
         return (
             of(self.format.kernel, old.kernel, new.kernel, (1, -1, 1)),
@@ -272,7 +285,7 @@ class BlockedPool(Pool):
         for start, field in kernel.items():
             kernels = overwrite(kernels, (block, start, lane), field)
         for start, field in moments.items():
-            part = lanes.vectorised(field, slot) if BLOCK <= field.size <= 2 * BLOCK else field
+            part = lanes.vectorised(field, slot) if 24 <= field.size <= 2 * BLOCK else field
             statistics = overwrite(statistics, (slot, start), part)
         return replace(self, kernels=kernels, statistics=statistics)
 
@@ -309,9 +322,32 @@ class BlockedPool(Pool):
         return repeat(extent, visit, carry)
 
 
+def _parted(outputs: Any) -> tuple[list[Any], list[Array]]:
+    """The reductions among the outputs of `across`, and the plain arrays."""
+    leaves = jax.tree.leaves(outputs, is_leaf=is_reduction)
+    return [*filter(is_reduction, leaves)], [*filterfalse(is_reduction, leaves)]
+
+
 def _replaced(layout: Layout, old: Any, new: Any) -> list[tuple[int, Any, Any]]:
     fields = zip(layout.spans, jax.tree.leaves(old), jax.tree.leaves(new), strict=True)
     return [(span[0], before, after) for span, before, after in fields if after is not before]
+
+
+def _runs(fields: list[tuple[int, Array]]) -> list[tuple[int, Array]]:
+    """Join small fields that lie side by side: each write adds to the time to compile."""
+    runs: list[tuple[int, list[Array]]] = []
+    for start, field in fields:
+        first, run = runs[-1] if runs else (0, [])
+        adjacent = first + sum(map(len, run)) == start
+        if (
+            adjacent
+            and 0 < len(run) < _LONGEST_RUN
+            and max(len(run[-1]), len(field)) <= _SMALL_FIELD
+        ):
+            run.append(field)
+        else:
+            runs.append((start, [field]))
+    return [(start, jnp.concatenate(run)) for start, run in runs]
 
 
 def _place(slot: Array) -> tuple[Array, Array]:
@@ -320,4 +356,7 @@ def _place(slot: Array) -> tuple[Array, Array]:
 
 
 def _row(table: Array, block: Array, field: Array | int) -> Array:
-    return window(table, (block, field), (1, 1, BLOCK)).reshape(BLOCK)
+    def read() -> Array:
+        return window(table, (block, field), (1, 1, BLOCK)).reshape(BLOCK)
+
+    return alone(lambda: lanes.vectorised(read(), block)) if is_read_apart(table) else read()

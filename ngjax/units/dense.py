@@ -11,8 +11,10 @@ from jax import Array, lax
 from ngjax.units.pool import (
     ArgMax,
     Column,
+    Dot,
     Format,
     Max,
+    Min,
     Pool,
     Sum,
     Unit,
@@ -57,6 +59,10 @@ class DensePool(Pool):
     @property
     def slots(self) -> Column:
         return jnp.arange(self.format.slots, dtype=jnp.int32)
+
+    @property
+    def live(self) -> Column:
+        return self.active
 
     def rewrite(self, function: Callable[..., Any], *columns: Column) -> tuple[Self, Any]:
         kernels, outputs = function(self.units.kernel, *columns)
@@ -111,6 +117,10 @@ class DensePool(Pool):
         match output:
             case Sum(values):
                 return _where(self.active, values, jnp.zeros_like(values)).sum(-1, values.dtype)
+            case Dot(weights, values):
+                return self._reduce(Sum(weights * values))
+            case Min(values):
+                return -self._reduce(Max(-values))
             case Max(values):
                 return _where(self.active, values, jnp.full_like(values, -jnp.inf)).max(-1)
             case ArgMax(values):

@@ -11,12 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ngjax.compiler import alone, overwrite
+from ngjax.compiler import alone, select
 from ngjax.gaussian.linalg import LIBRARY_SIZE
-from ngjax.units.pool import BLOCK, ArgMax, Max, Sum
+from ngjax.units.pool import BLOCK, ArgMax, Dot, Max, Min, Sum
 
 _VECTOR = 8
 _WORD = 32
+_NOWHERE = 1 << 30
 Combine = Callable[[Array, Array], Array]
 Live = Callable[[], Array]
 """Reads a block's active mask where it is used: XLA would copy one that was shared."""
@@ -30,24 +31,33 @@ def _larger(first: Array, second: Array) -> Array:
     return lax.select(second > first, second, first)  # one instruction, unlike jnp.maximum
 
 
+def _smaller(first: Array, second: Array) -> Array:
+    return lax.select(second < first, second, first)
+
+
+_RULES: dict[type, tuple[Combine, float]] = {
+    Sum: (lax.add, 0),
+    Dot: (lax.add, 0),
+    Min: (_smaller, jnp.inf),
+    Max: (_larger, -jnp.inf),
+    ArgMax: (_larger, -jnp.inf),
+}
+"""How each reduction combines two values, and the value that changes nothing."""
+
+
 def _to_scalar(combine: Combine, values: Array) -> Array:
     while (half := values.shape[-1] // 2) > 0:
         values = combine(*lax.split(values, (half, half), values.ndim - 1))
     return values[..., 0]
 
 
-def _fold(combine: Combine, so_far: Array, values: Array, live: Live, neutral: float) -> Array:
+def _to_vector(combine: Combine, values: Array, neutral: float) -> Array:
     def safely(first: Array, second: Array) -> Array:  # is never handed to a library kernel
         return jnp.where(second == neutral, first, combine(first, second))
 
-    def fold() -> Array:
-        masked = jnp.where(jnp.broadcast_to(live(), values.shape), values, neutral)
-        vectors = masked.reshape(*values.shape[:-1], -1, _VECTOR)
-        reducer = combine if values.size < LIBRARY_SIZE else safely
-        start = np.array(neutral, values.dtype)
-        return combine(so_far, lax.reduce(vectors, start, reducer, (values.ndim - 1,)))
-
-    return alone(fold)  # with the values' own arithmetic fused in, it would be scalar code
+    vectors = values.reshape(*values.shape[:-1], -1, _VECTOR)
+    reducer = combine if values.size < LIBRARY_SIZE else safely
+    return lax.reduce(vectors, np.array(neutral, values.dtype), reducer, (values.ndim - 1,))
 
 
 def vectorised(values: Array, index: Array) -> Array:
@@ -57,47 +67,37 @@ def vectorised(values: Array, index: Array) -> Array:
     return jnp.where(never, jnp.ones_like(values), values)
 
 
-def begin(output: Any, active: Array, filler: int) -> Any:
-    """The running total for one output of `Pool.across`.
-
-    Columns differ in their `filler`, or XLA would fill one and copy it to the others.
-    """
-    match output:
-        case Sum(values):
-            return jnp.zeros((*values.shape[:-1], _VECTOR), values.dtype)
-        case Max(values):
-            return jnp.full((*values.shape[:-1], _VECTOR), -jnp.inf, values.dtype)
-        case ArgMax(values):
-            return begin(Max(values), active, filler), begin(values, active, filler)
-    shape = (len(active), *output.shape)
-    column = jnp.where(active < 0, active, filler).astype(output.dtype)  # a fill is scalar code
-    return jnp.broadcast_to(jnp.expand_dims(column, range(1, output.ndim)), shape)
+def begin(reduction: Any) -> Any:
+    """The running total for one reduction of `Pool.across`. A sum's is a vector."""
+    values, neutral = reduction.values, _RULES[type(reduction)][1]
+    width = (_VECTOR,) if isinstance(reduction, Sum | Dot) else ()
+    start = jnp.full((*values.shape[:-1], *width), neutral, values.dtype)
+    return (start, jnp.int32(0)) if isinstance(reduction, ArgMax) else start
 
 
-def accumulate(output: Any, so_far: Any, block: Array, live: Live) -> Any:
-    match output:
-        case Sum(values):
-            return _fold(lax.add, so_far, values, live, 0)
-        case Max(values):
-            return _fold(_larger, so_far, values, live, -jnp.inf)
-        case ArgMax(values):
-            top, column = so_far
-            return accumulate(Max(values), top, block, live), accumulate(
-                values, column, block, live
-            )
-    return overwrite(so_far, (block,), vectorised(output, block)[None])
+def accumulate(reduction: Any, so_far: Any, block: Array, live: Live) -> Any:
+    (combine, neutral), values = _RULES[type(reduction)], reduction.values
+    if isinstance(reduction, Dot):  # the test on the weights makes the loop heavy enough
+        products = jnp.where(reduction.weights > 0, reduction.weights * values, 0)
+        return so_far + _to_vector(combine, products, neutral)
+
+    def fold() -> Any:
+        masked = jnp.where(jnp.broadcast_to(live(), values.shape), values, neutral)
+        vector = _to_vector(combine, masked, neutral)
+        if isinstance(reduction, Sum):
+            return so_far + vector
+        top = _to_scalar(combine, vector)
+        if not isinstance(reduction, ArgMax):
+            return combine(so_far, top)
+        places = jnp.where((values == top) & live(), block * BLOCK + numbers(), _NOWHERE)
+        slot = _to_scalar(lax.min, _to_vector(lax.min, places, _NOWHERE))
+        return select(top > so_far[0], (top, slot), so_far)
+
+    return alone(fold)  # with the values' own arithmetic fused in, it would be scalar code
 
 
-def finish(output: Any, so_far: Any) -> Any:
-    """An `ArgMax` gives its largest value and its column, in which to find the slot."""
-    match output:
-        case Sum():
-            return _to_scalar(lax.add, so_far)
-        case Max():
-            return _to_scalar(_larger, so_far)
-        case ArgMax():
-            return _to_scalar(_larger, so_far[0]), so_far[1]
-    return so_far
+def finish(reduction: Any, so_far: Any) -> Any:
+    return _to_scalar(lax.add, so_far) if isinstance(reduction, Sum | Dot) else so_far
 
 
 def to_bits(mask: Array) -> tuple[Array, Array]:

@@ -24,7 +24,7 @@ BLOCK = 64
 """Units whose kernels are stored, and on a CPU processed, together."""
 
 Column = Any
-"""One value for each unit, in the pool's own arrangement: pass it back to the pool to use it."""
+"""One number for each unit, in the pool's own arrangement: pass it back to the pool to use it."""
 
 
 class Unit(NamedTuple):
@@ -34,6 +34,19 @@ class Unit(NamedTuple):
 
 class Sum(NamedTuple):
     """Asks `Pool.across` for the sum over the live units."""
+
+    values: Array
+
+
+class Dot(NamedTuple):
+    """Asks for the sum of products. The `weights` must be zero in free slots: see `Pool.live`."""
+
+    weights: Array
+    values: Array
+
+
+class Min(NamedTuple):
+    """Asks for the least value among the live units, which is inf if there are none."""
 
     values: Array
 
@@ -51,7 +64,7 @@ class ArgMax(NamedTuple):
 
 
 def is_reduction(output: Any) -> bool:
-    return isinstance(output, Sum | Max | ArgMax)
+    return isinstance(output, Sum | Dot | Min | Max | ArgMax)
 
 
 @dataclass(frozen=True)
@@ -160,10 +173,15 @@ class Pool(ABC):
     def slots(self) -> Column:
         """The column of slot numbers."""
 
+    @property
+    @abstractmethod
+    def live(self) -> Column:
+        """The column that is positive in live slots and zero in free ones."""
+
     def across(self, function: Callable[..., Any], *columns: Column) -> Any:
         """Apply `function(kernels, *values)` to all live units.
 
-        Of the pytree that it returns, each `Sum`, `Max` and `ArgMax` comes back reduced, and
+        Of the pytree that it returns, each reduction, such as `Sum`, comes back reduced, and
         each plain array as a `Column`.
         """
         return self.rewrite(lambda kernel, *v: (kernel, function(kernel, *v)), *columns)[1]
@@ -171,6 +189,10 @@ class Pool(ABC):
     @property
     def has_room(self) -> Array:
         return self.count < self.format.capacity
+
+    def copy_of(self, slot: Array) -> Unit:
+        """`get`, for when most fields are wanted, or the pool is written before they are used."""
+        return self.get(slot)
 
     def after(self, reads: Any) -> Self:
         """The same pool, whose next pass waits for `reads`: arrays computed from its units.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.gaussian.linalg import diagonal_matrix, outer
+from ngjax.gaussian.linalg import diagonal_matrix, matvec, outer
 from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.adaptive.unit import Statistics, reborn
 from ngjax.units import Unit
@@ -58,14 +58,20 @@ def suspicion(unrest: Array) -> Array:
     return unrest / (unrest + 3)
 
 
+def threshold(usual: Array, unrest: Array) -> Array:
+    """The alarm at which a light unit starts afresh."""
+    return usual * (1 - 0.7 * suspicion(unrest))
+
+
 def fires(statistics: Statistics, threshold: Array) -> Array:
     return statistics.alarm > threshold * (1 + statistics.weight / _HEAVY)
 
 
-def renewed(unit: Unit, target: Array, error: Array, scale: Array) -> Unit:
-    """The unit's gate, now light, over a flat line through the target."""
-    mean, covariance = unit.statistics.moments
-    n = len(mean) - len(target)
+def renewed(unit: Unit, point: Array, scale: Array) -> Unit:
+    """The unit's gate, now light, over a flat line through the target of the row at `point`."""
+    (mean, covariance), slopes = unit.statistics.moments, unit.statistics.fit.slopes
+    n, offset = slopes.shape[1], point - unit.kernel.centre
+    target, error = point[n:], offset[n:] - matvec(slopes, offset[:n])
     is_input = jnp.arange(len(mean)) < n
     usual = _usual_noise(unit.statistics, scale)
     noise = usual + jnp.minimum(0.1 * error**2, 5000 * unit.statistics.fit.usual_noise)

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from ngjax.compiler import stored
+from ngjax.elementary import exp_at_most_one
 from ngjax.gaussian.projection import bounded
 from ngjax.learner import Row
 from ngjax.ngnet.adaptive import gates
 from ngjax.ngnet.adaptive.unit import Kernel
-from ngjax.units import ArgMax, Max, Pool, Sum
+from ngjax.units import ArgMax, Dot, Max, Min, Pool, Sum
 
 _LEAST_CLAIM = math.log(0.03)
 """A unit with less than this part of the winner's responsibility has none."""
@@ -25,7 +27,6 @@ class Claim(NamedTuple):
     """A unit's part in a row."""
 
     log_gate: Any
-    """Sharpened."""
     log_joint: Any
     distance: Any
     means: Any
@@ -36,19 +37,21 @@ class Peaks(NamedTuple):
 
     log_gate: Array
     log_joint: Array
+    sharpness: Array
 
     def exponent(self, claim: Claim) -> Array:
-        """The log of a gate over the largest. Only a free slot can lie above that."""
-        return jnp.where(claim.log_gate > self.log_gate, 0, claim.log_gate - self.log_gate)
+        """The log of a sharpened gate over the largest."""
+        exponent = self.sharpness * (claim.log_gate - self.log_gate)
+        return jnp.where(exponent > -100, exponent, -100)
 
     def responsibility(self, claim: Claim) -> Array:
         """Equation 5, over the winner's."""
         excess = claim.log_joint - self.log_joint
-        return jnp.where(excess > _LEAST_CLAIM, jnp.exp(excess), 0)
+        return jnp.where(excess > _LEAST_CLAIM, exp_at_most_one(excess), 0)
 
     def has_a_part(self, claim: Claim, least_gate: Array) -> Array:
         responsible = claim.log_joint - self.log_joint > _LEAST_CLAIM
-        return responsible | (claim.log_gate - self.log_gate > least_gate)
+        return responsible | (claim.log_gate - self.log_gate > least_gate / self.sharpness)
 
 
 class Expectation(NamedTuple):
@@ -72,28 +75,31 @@ def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expecta
     input_power = _INPUT_POWER * jnp.exp(0.4 * log_sharpness)
     target_power = _TARGET_POWER / len(row.y) ** 0.4
 
-    def densities(kernels: Kernel, slots: Array) -> tuple[Claim, Max, ArgMax, Max]:
+    def densities(kernels: Kernel, slots: Array, live: Array) -> tuple[Claim, Max, ArgMax, Min]:
         """Equation 4, tempered."""
         log_gate, distance, means = gates.read(kernels, row.x)
+        log_gate = stored(jnp.where(live > 0, log_gate, -jnp.inf))
         misfits = [(row.y[i] - means[i]) ** 2 / kernels.noise[i] for i in outputs]
         misfit = bounded(sum(misfits[1:], misfits[0]))
         log_fit = kernels.log_noise_peak - 0.5 * misfit / (1 + misfit / _LARGEST_MISFIT)
         log_joint = input_power * log_gate + target_power * log_fit
         log_joint = jnp.where((owner < 0) | (slots == owner), log_joint, -jnp.inf)
-        claim = Claim(sharpness * log_gate, log_joint, distance, means)
-        return claim, Max(claim.log_gate), ArgMax(log_joint), Max(-distance)
+        claim = Claim(log_gate, log_joint, distance, means)
+        return claim, Max(log_gate), ArgMax(log_joint), Min(distance)
 
-    claims, gate_peak, (joint_peak, winner), nearness = units.across(densities, units.slots)
-    peaks = Peaks(gate_peak, joint_peak)
+    claims, gate_peak, (joint_peak, winner), nearest = units.across(
+        densities, units.slots, units.live
+    )
+    peaks = Peaks(gate_peak, joint_peak, sharpness)
 
     def weigh(kernels: Kernel, claim: Claim) -> tuple[Any, ...]:
         exponent, means = peaks.exponent(claim), claim.means
-        gate = jnp.exp(exponent)
+        gate = stored(exp_at_most_one(exponent))
         squares = [gates.local_variance(kernels, claim.distance, i) for i in outputs]
         terms = (means, [exponent * mean for mean in means], [exponent])
-        sums = [[Sum(gate * value) for value in values] for values in terms]
+        sums = [[Dot(gate, value) for value in values] for values in terms]
         narrow = gate**gates.VARIANCE_POWER
-        spread = [Sum(narrow), *(Sum(narrow * square) for square in squares)]
+        spread = [Dot(gate**2, gate**2), *(Dot(narrow, square) for square in squares)]
         return Sum(peaks.responsibility(claim)), Sum(gate), sums, spread
 
     total_responsibility, total_gate, sums, spread = units.across(weigh, claims)
@@ -103,7 +109,7 @@ def expect(units: Pool, row: Row, log_sharpness: Array, owner: Array) -> Expecta
         prediction,
         variance=jnp.stack(spread[1:]) / jnp.maximum(spread[0], 1),
         sensitivity=product - exponent * prediction,
-        nearest=-nearness,
+        nearest=nearest,
         winner=winner,
         claims=claims,
         peaks=peaks,

@@ -6,6 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from ngjax.compiler import stored
+from ngjax.elementary import log_of_positive
 from ngjax.gaussian.mixture import blend
 from ngjax.gaussian.projection import bounded, project
 from ngjax.ngnet.adaptive.unit import Kernel, log_weight_over_standing
@@ -20,9 +22,10 @@ VARIANCE_POWER = 4
 def read(kernels: Kernel, x: Array) -> tuple[Array, Array, list[Array]]:
     """Across units: the log gate, the squared distance, and each output's local prediction."""
     distance, means = project(kernels.projection, x, len(kernels.noise))
+    distance = stored(distance)
     limit = jnp.finfo(x.dtype).max ** 0.5 / 2  # a distant unit's line can overflow
     means = [jnp.where(jnp.abs(mean) < limit, mean, 0) for mean in means]
-    fall = 0.5 * (_TAILS + len(x)) * jnp.log(1 + distance / _TAILS)
+    fall = 0.5 * (_TAILS + len(x)) * log_of_positive(1 + distance / _TAILS)
     fall += 2 * kernels.remote * distance  # the trace of a wild value gets no heavy tail
     return kernels.log_gate_peak - fall, distance, means
 
@@ -35,7 +38,8 @@ def local_variance(kernels: Kernel, distance: Array, output: int) -> Array:
 def _sharpened(units: Pool, x: Array, sharpness: Array) -> tuple[Column, Array, Column, Any]:
     def gate(kernels: Kernel) -> tuple[Array, Max, Array, list[Array]]:
         log_gate, distance, means = read(kernels, x)
-        return sharpness * log_gate, Max(sharpness * log_gate), distance, means
+        sharpened = stored(sharpness * log_gate)
+        return sharpened, Max(sharpened), distance, means
 
     return units.across(gate)
 
@@ -61,7 +65,7 @@ def distribution(units: Pool, x: Array, sharpness: Array) -> tuple[Array, Array]
 
 def log_density(units: Pool, x: Array) -> Array:
     def density(kernels: Kernel) -> tuple[Array, Max, Sum]:
-        weighted = read(kernels, x)[0] + log_weight_over_standing(kernels)
+        weighted = stored(read(kernels, x)[0] + log_weight_over_standing(kernels))
         return weighted, Max(weighted), Sum(kernels.weight)
 
     densities, peak, weight = units.across(density)

@@ -6,24 +6,38 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import finished, repeat, select
+from ngjax.compiler import finished, rarely, repeat, select
 from ngjax.gaussian.linalg import diagonal_matrix
 from ngjax.gaussian.moments import Moments
 from ngjax.gaussian.projection import bounded
 from ngjax.learner import Changes, Learner, Memory, Outcome, Row
-from ngjax.ngnet.adaptive import gates, gauges, market, opening, produce, screening, split, unit
+from ngjax.ngnet.adaptive import (
+    change,
+    gates,
+    gauges,
+    market,
+    opening,
+    produce,
+    screening,
+    split,
+    unit,
+)
 from ngjax.ngnet.adaptive.expectation import expect
 from ngjax.ngnet.adaptive.maximisation import maximise
 from ngjax.ngnet.adaptive.review import review
 from ngjax.ngnet.adaptive.shared import Shared, blank
-from ngjax.units import Pool, Unit
+from ngjax.units import Pool, Sum, Unit
 
 
 class Request(NamedTuple):
     produce: Array
-    """Or else split."""
+    split: Array
     winner: Array
+    point: Array
+    """The row as it was learned."""
     error: Array
+    alarm: Array
+    """The threshold for a renewal."""
 
 
 class AdaptiveLearner(Learner):
@@ -66,11 +80,16 @@ class AdaptiveLearner(Learner):
         opens, capacity = shared.clock.opening > 0, units.format.capacity
         owner = jnp.where(opens, opening.turn(row.step, units.count), -1)
         expected = expect(units, row, shared.gauges.log_sharpness, owner)
-        kernel, winner = finished(lambda: units.get(expected.winner))
 
+        def consult_winner() -> tuple[Array, Array, Array]:
+            kernel, winner = units.get(expected.winner)
+            ripe = split.is_ripe(winner, config.patience * shared.wait, shared.market.price)
+            return ripe, kernel.remote == 0, row.x - winner.moments.mean[:n]
+
+        ripe, typical, offset = finished(consult_winner)
         novel = jnp.where(opens, units.count < 2, produce.is_novel(expected.nearest, n))
-        familiar, typical = ~opens & ~novel, ~opens & (kernel.remote == 0)
-        ripe = familiar & split.is_ripe(winner, config.patience * shared.wait, shared.market.price)
+        familiar, typical = ~opens & ~novel, ~opens & typical
+        ripe &= familiar
         recent, row, trust = screening.screen(
             shared.recent, row, expected.prediction, shared.prior, familiar
         )
@@ -79,7 +98,7 @@ class AdaptiveLearner(Learner):
         splits = live & ripe & (units.count < capacity - 1)  # the last slot is for a novel row
         short = live & ~opens & (novel | ripe) & market.is_crowded(units.count, capacity)
 
-        offset = (row.x - winner.moments.mean[:n]) / jnp.sqrt(1 + expected.nearest / (4 * n))
+        offset /= jnp.sqrt(1 + expected.nearest / (4 * n))
         measured = gauges.measure(
             shared.gauges, row, expected, shared.prior, shared.clock.rows, config.sharpening
         )
@@ -90,34 +109,50 @@ class AdaptiveLearner(Learner):
             lag=jnp.where(typical, shared.lag + 0.01 * (offset - shared.lag), shared.lag),
         )
         learning = units.after((after.lag, ripe)).learning_if(live & ~produces)
-        learning = maximise(learning, row, trust, expected, shared, config)
+        alarm = jnp.where(opens, jnp.inf, change.threshold(config.alarm, shared.unrest))
+        learning = maximise(learning, row, trust, alarm, expected, shared, config)
+        stale = learning.across(lambda k: Sum(jnp.int32(unit.is_stale(k, units.count)))) > 0
 
         memory = Memory(
             replace(learning, learning=units.learning),
             select(live, after, shared)._replace(recent=recent),
         )
+        point = jnp.concatenate([row.x, row.y])
         fills = produces & (units.count == capacity - 1)
         return memory, Outcome(
             expected.prediction,
-            Request(produces, expected.winner, row.y - expected.prediction),
-            restructure=produces | splits,
+            Request(produces, splits, expected.winner, point, row.y - expected.prediction, alarm),
+            restructure=produces | splits | (live & stale),
             review=fills | (live & (after.clock.review <= 0)),
             full=short,
         )
 
     def restructure(self, memory: Memory, row: Row, request: Request) -> tuple[Memory, Changes]:
+        """Produce or split if that was the request, and refresh whichever units are stale."""
         units, shared = memory
-        parent = units.get(request.winner)
-        halves = split.children(parent, shared.prior, self.config.curvature)
-        new = produce.offspring(parent, row, request.error, shared.prior, shared.clock.opening > 0)
+        prior, opens = shared.prior, shared.clock.opening > 0
 
-        def place(index: Array, units: Pool) -> Pool:
-            born = select(index == 0, select(request.produce, new, halves[0]), halves[1])
-            slot = jnp.where(index == 0, units.free_slot(), request.winner)
-            return units.put(slot, unit.refreshed(born, shared.prior))
+        def bear(units: Pool) -> Pool:
+            parent = units.copy_of(request.winner)
+            halves = split.children(parent.statistics, prior, self.config.curvature)
+            new = produce.offspring(parent.statistics, row, request.error, prior, opens)
 
-        units = repeat(jnp.where(request.produce, 1, 2), place, units)
-        return Memory(units, shared), Changes(produced=request.produce, split=~request.produce)
+            def place(index: Array, units: Pool) -> Pool:
+                born = select(request.produce, new, halves(2 * index.astype(self.dtype) - 1))
+                slot = jnp.where(index == 0, units.free_slot(), request.winner)
+                return units.put(slot, unit.reborn(parent, *born))
+
+            return repeat(jnp.where(request.produce, 1, 2), place, units)
+
+        def refresh(old: Unit) -> Unit:
+            renewed = change.renewed(old, request.point, prior.scale[self.input_dim :])
+            return unit.refreshed(
+                select(change.fires(old.statistics, request.alarm), renewed, old), prior
+            )
+
+        units = rarely(request.produce | request.split, bear, units)
+        units = units.each(lambda kernels: unit.is_stale(kernels, units.count), refresh)
+        return Memory(units, shared), Changes(produced=request.produce, split=request.split)
 
     def review(self, memory: Memory) -> tuple[Memory, Changes]:
         return review(memory, self.config.blur)

@@ -6,14 +6,13 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import select
+from ngjax.compiler import stored
 from ngjax.gaussian.linalg import outer, total
 from ngjax.gaussian.moments import Moments, absorb, weight_ceiling
 from ngjax.learner import Row
 from ngjax.ngnet.adaptive import change
 from ngjax.ngnet.adaptive.expectation import Claim, Expectation
 from ngjax.ngnet.adaptive.shared import Shared
-from ngjax.ngnet.adaptive.unit import is_stale, refreshed
 from ngjax.units import Pool, Unit
 
 _LEAST_GATE = math.log(0.3)
@@ -27,12 +26,17 @@ _YOUNG = 1.6
 
 
 def maximise(
-    units: Pool, row: Row, trust: Array, expected: Expectation, shared: Shared, config: Any
+    units: Pool,
+    row: Row,
+    trust: Array,
+    alarm: Array,
+    expected: Expectation,
+    shared: Shared,
+    config: Any,
 ) -> Pool:
     """Learn a row that counts as `trust` rows. In the opening, the units keep apart."""
     prior, opens = shared.prior, shared.clock.opening > 0
     suspicion = change.suspicion(shared.unrest)
-    alarm = jnp.where(opens, jnp.inf, config.alarm * (1 - 0.7 * suspicion))
     # A unit this near the largest gate answers for the row, even if its error disowns it.
     least_gate = _LEAST_GATE * (1 + 2.5 * suspicion**2)
     reliance = jnp.where(opens, 0, 1 - suspicion)  # on the blend
@@ -64,7 +68,7 @@ def maximise(
             moments=Moments(mean + share * jnp.pad(nudge, (n, 0)), covariance),
             weight=weight,
             age=age,
-            curvature=(1 - rate) * old.curvature + rate * bend,
+            curvature=stored((1 - rate) * old.curvature + rate * bend),
         )
         gate = jnp.exp(peaks.exponent(claim)) / expected.total_gate
         witness = change.Witness(row.y, own, expected.prediction, gate, claim.distance / n)
@@ -72,10 +76,4 @@ def maximise(
         staleness = unit.kernel.staleness + share + change.fires(new, alarm)
         return Unit(unit.kernel._replace(staleness=staleness), new)
 
-    def refresh(unit: Unit, means: list[Array]) -> Unit:
-        renewed = change.renewed(unit, row.y, row.y - jnp.stack(means), prior.scale[n:])
-        return refreshed(select(change.fires(unit.statistics, alarm), renewed, unit), prior)
-
-    count = units.count.astype(trust.dtype)
-    units = units.each(lambda _, claim: peaks.has_a_part(claim, least_gate), learn, expected.claims)
-    return units.each(lambda kernels, _: is_stale(kernels, count), refresh, expected.claims.means)
+    return units.each(lambda _, claim: peaks.has_a_part(claim, least_gate), learn, expected.claims)

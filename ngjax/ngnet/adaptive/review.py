@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import finished, select, when
+from ngjax.compiler import select, when
 from ngjax.learner import Changes, Memory
 from ngjax.ngnet.adaptive import change, delete, gauges, market, merge, opening, prior, split, unit
 from ngjax.ngnet.adaptive.shared import Shared
@@ -56,7 +56,7 @@ def _roll_call(units: Pool, cursor: Array) -> tuple[Pool, Array]:
 def _thin(units: Pool, shared: Shared, found: merge.Search) -> tuple[Pool, Changes]:
     """Free at most one slot. When the opening closes, its two units become one."""
     closes = (shared.clock.opening == 0) & (units.count == 2)
-    first, second = finished(lambda: (units.get(found.first), units.get(found.second)))
+    first, second = units.copy_of(found.first), units.copy_of(found.second)
     joined = merge.pooled(first, second)
     spoiled, survivor = opening.close(first, second, joined)
     spoiled &= closes

@@ -1,5 +1,7 @@
 """Split: halve a unit across the direction in which the function bends most."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -7,8 +9,7 @@ from ngjax.gaussian import linalg
 from ngjax.gaussian.linalg import matmul, matvec, outer, total
 from ngjax.gaussian.moments import Moments, rounding_floor
 from ngjax.ngnet.adaptive.prior import Prior
-from ngjax.ngnet.adaptive.unit import Statistics, reborn
-from ngjax.units import Unit
+from ngjax.ngnet.adaptive.unit import Statistics
 
 _OFFSET = 0.74
 """Each child's distance from the parent's centre, in standard deviations: about a half-normal's."""
@@ -32,9 +33,14 @@ def usual_wait(input_dim: int, count: Array, promise: Array) -> Array:
     return (1.2 + 0.4 * input_dim) * (1 + count / 320) / promise**1.35
 
 
-def children(parent: Unit, prior: Prior, curvature: Array) -> tuple[Unit, Unit]:
-    """The two halves. `curvature` is the trust in the measured bend, from zero to one."""
-    statistics, n = parent.statistics, len(prior.shape)
+def children(
+    statistics: Statistics, prior: Prior, curvature: Array
+) -> Callable[[Array], tuple[Moments, Array]]:
+    """The moments and weight of the half on each side, -1 or 1.
+
+    `curvature` is the trust in the measured bend, from zero to one.
+    """
+    n = len(prior.shape)
     (mean, covariance), focus = statistics.moments, statistics.fit.focus
     deviation = jnp.where(focus > 0, 1 / focus, 0)
     hessian = curvature * statistics.curvature
@@ -48,14 +54,14 @@ def children(parent: Unit, prior: Prior, curvature: Array) -> tuple[Unit, Unit]:
     along, bend = jnp.where(sound, along, 0), jnp.where(sound, bend, 0)
     rest = covariance - outer(along, along)
 
-    def child(side: int) -> Unit:
+    def child(side: Array) -> tuple[Moments, Array]:
         tilted = along + side * jnp.pad(bend, (n, 0))
         moments = Moments(
             mean + side * _OFFSET * along, rest + (1 - _NARROWING) * outer(tilted, tilted)
         )
-        return reborn(parent, moments, _INHERITED * statistics.weight)
+        return moments, _INHERITED * statistics.weight
 
-    return child(-1), child(1)
+    return child
 
 
 def _normal(statistics: Statistics, hessian: Array, prior: Prior) -> Array:

@@ -120,6 +120,7 @@ def log_weight_over_standing(kernels: Kernel) -> Array:
 
 
 def is_stale(kernels: Kernel, count: Array) -> Array:
+    count = count.astype(kernels.staleness.dtype)
     return kernels.staleness > _STALE * count / (count + 4)
 
 

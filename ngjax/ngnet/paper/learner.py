@@ -5,15 +5,15 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import when
-from ngjax.gaussian.mixture import blend
+from ngjax.compiler import repeat, select, stored, when
+from ngjax.gaussian.mixture import blend, posterior
 from ngjax.gaussian.moments import absorb, negligible_share, weight_ceiling
 from ngjax.gaussian.projection import bounded, project
 from ngjax.learner import Changes, Learner, Memory, Outcome, Row
 from ngjax.ngnet import forgetting
 from ngjax.ngnet.paper import delete, merge, produce, split, unit
 from ngjax.ngnet.paper.unit import Kernel
-from ngjax.units import ArgMax, Column, Max, Pool, Sum, Unit
+from ngjax.units import ArgMax, Column, Max, Min, Pool, Sum, Unit
 
 
 class Shared(NamedTuple):
@@ -39,8 +39,8 @@ class PaperLearner(Learner):
         return Shared(normaliser=1.0)
 
     def with_unit(self, memory: Memory, x: Array, y: Array, spread: Array, weight: Array) -> Memory:
-        one = produce.flat_unit(x, y, spread, self.number(produce.FIRST_NOISE), self.number(1))
-        one = one._replace(kernel=one.kernel._replace(weight=weight))
+        seed = produce.flat_unit(x, y, spread, self.number(produce.FIRST_NOISE), self.number(1))
+        one = unit.derived(seed._replace(weight=weight), self.input_dim)
         return memory._replace(units=memory.units.add(one))
 
     def predict(self, memory: Memory, x: Array) -> Array:
@@ -68,7 +68,7 @@ class PaperLearner(Learner):
         return jnp.maximum(log_mean, jnp.finfo(self.dtype).min)
 
     def target_spread(self, memory: Memory) -> Array:
-        least_noise = -memory.units.across(lambda kernels: Max(-kernels.noise_variance))
+        least_noise = memory.units.across(lambda kernels: Min(kernels.noise_variance))
         return jnp.full(self.output_dim, 100 * jnp.sqrt(least_noise))
 
     def observe(self, memory: Memory, row: Row) -> tuple[Memory, Outcome]:
@@ -79,22 +79,22 @@ class PaperLearner(Learner):
             log_gate, means = self._gate(kernels, row.x)
             error = sum((row.y[output] - mean) ** 2 for output, mean in enumerate(means))
             misfit = bounded(error / kernels.noise_variance)
-            log_joint = log_gate + kernels.log_noise_peak - 0.5 * misfit
+            log_joint = stored(log_gate + kernels.log_noise_peak - 0.5 * misfit)
             return log_gate, Max(log_gate), means, log_joint, ArgMax(log_joint)
 
         log_gates, gate_peak, means, log_joints, (joint_peak, winner) = units.across(densities)
         prediction = jnp.stack(blend(units, log_gates, gate_peak, means).means)
-        posterior = blend(units, log_joints, joint_peak)
+        weights, scale = posterior(units, log_joints, joint_peak)
 
         wants_unit = units.count == 0
         if config.produce is not None:
-            least_total = config.produce * self.number(units.count) * posterior.scale
+            least_total = config.produce * self.number(units.count) * scale
             wants_unit |= joint_peak < jnp.log(least_total)
         produces = wants_unit & units.has_room
 
         log_discount = forgetting.log_discount(self._loss(row.step))
         units, idle = self._maximise(
-            units.learning_if(~produces), row, posterior.weights, posterior.scale, log_discount
+            units.learning_if(~produces), row, weights, scale, log_discount
         )
         shared = memory.shared
         if self._normalised:
@@ -118,13 +118,6 @@ class PaperLearner(Learner):
     def restructure(self, memory: Memory, row: Row, request: Request) -> tuple[Memory, Changes]:
         config, units = self.config, memory.units
         updates = memory.shared.normaliser if self._normalised else self.number(1)
-        units = when(
-            request.produce,
-            lambda u: produce.produce(
-                u, row.x, row.y, config.new_spread, config.new_noise, updates
-            ),
-            units,
-        )
         splits, before = request.split, units.count
         if config.delete is not None:
             splits &= ~delete.is_idle(units.get(request.winner).kernel, config.delete)
@@ -134,12 +127,19 @@ class PaperLearner(Learner):
                 units,
             )
         deleted = before - units.count
+
+        # A row either produces or splits, so the two share the code that derives a kernel.
+        new = produce.newborn(units, row.x, row.y, config.new_spread, config.new_noise, updates)
+        born = new, new
         if config.split is not None:
-            units = when(
-                splits,
-                lambda u: split.split(u, request.winner, halve_updates=not self._normalised),
-                units,
-            )
+            halve = not self._normalised
+            born = when(splits, lambda _: split.halves(units.copy_of(request.winner), halve), born)
+
+        def place(index: Array, units: Pool) -> Pool:
+            slot = jnp.where(splits & (index == 0), request.winner, units.free_slot())
+            return units.put(slot, unit.derived(select(index == 0, *born), self.input_dim))
+
+        units = repeat(jnp.where(splits, 2, request.produce), place, units.after(born))
         return memory._replace(units=units), Changes(request.produce, deleted, splits)
 
     def review(self, memory: Memory) -> tuple[Memory, Changes]:
@@ -151,10 +151,9 @@ class PaperLearner(Learner):
         return memory._replace(units=units), Changes(merged=merged)
 
     def translate(self, memory: Memory, shift: Array) -> Memory:
-        def move(one: Unit) -> Unit:
-            return unit.with_moments(one, one.statistics._replace(mean=one.statistics.mean - shift))
-
-        return memory._replace(units=memory.units.each(lambda _: jnp.bool_(True), move))
+        return memory._replace(
+            units=memory.units.each(lambda _: jnp.bool_(True), lambda one: unit.moved(one, shift))
+        )
 
     @property
     def _normalised(self) -> bool:
@@ -163,7 +162,7 @@ class PaperLearner(Learner):
 
     def _gate(self, kernels: Kernel, x: Array) -> tuple[Array, list[Array]]:
         distance, means = project(kernels.projection, x, self.output_dim)
-        return kernels.log_gate_peak - 0.5 * distance, means
+        return stored(kernels.log_gate_peak - 0.5 * distance), means
 
     def _gates(self, units: Pool, x: Array) -> tuple[Column, Array, list[Column]]:
         def gate(kernels: Kernel) -> tuple[Array, Max, list[Array]]:
@@ -189,12 +188,13 @@ class PaperLearner(Learner):
         def reweigh(kernels: Kernel, density: Array) -> tuple[Kernel, tuple[Array, Sum]]:
             responsibility = density * scale
             decay, gain = forgetting.factors(rule, responsibility, log_discount)
-            weight = decay * kernels.weight + gain
+            decay = stored(decay)
+            weight = stored(decay * kernels.weight + gain)
             updates = delete.count_update(rule, kernels.updates, decay, responsibility)
             share = gain / (weight + jnp.finfo(self.dtype).tiny)
             kernels = kernels._replace(
                 weight=jnp.where(weight > ceiling, ceiling, weight),
-                updates=jnp.where(weight > ceiling, updates * (1 - share), updates),
+                updates=stored(jnp.where(weight > ceiling, updates * (1 - share), updates)),
             )
             threshold = self.number(0) if self.config.delete is None else self.config.delete
             return kernels, (share, Sum(delete.is_idle(kernels, threshold).astype(jnp.int32)))
@@ -211,6 +211,6 @@ class PaperLearner(Learner):
         units, (shares, idle) = units.rewrite(reweigh, weights)
         units = units.each(matters, learn, shares).each(
             lambda kernels: kernels.staleness > negligible_share(self.dtype),
-            lambda one: unit.with_moments(one, one.statistics),
+            unit.refreshed,
         )
         return units, idle > 0

@@ -78,11 +78,11 @@ def merge_all(units: Pool, threshold: Array, *, add_updates: bool) -> tuple[Pool
         )
 
         def merge(units: Pool) -> Pool:
-            (first, moments), (second, other) = units.get(kept), units.get(absorbed)
+            (first, moments), (second, other) = map(units.copy_of, (kept, absorbed))
             weight = first.weight + second.weight
             updates = first.updates + second.updates if add_updates else first.updates
             pooled = combine(moments, other, second.weight / weight)
-            merged = unit.from_moments(pooled, len(first.centre), weight, updates)
+            merged = unit.derived(unit.Seed(pooled, weight, updates), len(first.centre))
             return units.put(kept, merged).remove_slot(absorbed)
 
         return similarity > least, when(similarity > least, merge, carry[1])

@@ -6,7 +6,7 @@ from jax import Array
 from ngjax.gaussian.linalg import diagonal_matrix
 from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.paper import unit
-from ngjax.units import Max, Pool, Unit
+from ngjax.units import Max, Min, Pool
 
 FIRST_SPREAD = 1.0  # equation 30
 FIRST_NOISE = 0.1  # equation 31
@@ -14,21 +14,21 @@ LEAST_SPREAD = 1e-6
 """For a row that lies on another unit's centre."""
 
 
-def flat_unit(x: Array, y: Array, spread: Array, noise: Array, updates: Array) -> Unit:
+def flat_unit(x: Array, y: Array, spread: Array, noise: Array, updates: Array) -> unit.Seed:
     """One pseudo-observation: a round unit at x that predicts y everywhere."""
     variances = jnp.concatenate([jnp.full_like(x, spread), jnp.full_like(y, noise)])
     moments = Moments(jnp.concatenate([x, y]), diagonal_matrix(variances))
-    return unit.from_moments(moments, len(x), jnp.ones_like(updates), updates)
+    return unit.Seed(moments, jnp.ones_like(updates), updates)
 
 
-def produce(
+def newborn(
     units: Pool, x: Array, y: Array, new_spread: Array, new_noise: Array, updates: Array
-) -> Pool:
-    nearness, noisiest = units.across(
-        lambda kernels: (Max(-unit.squared_distance(kernels, x)), Max(kernels.noise_variance))
+) -> unit.Seed:
+    nearest, noisiest = units.across(
+        lambda kernels: (Min(unit.squared_distance(kernels, x)), Max(kernels.noise_variance))
     )
     first = units.count == 0
-    spread = jnp.maximum(new_spread * -nearness / len(x), LEAST_SPREAD)
+    spread = jnp.maximum(new_spread * nearest / len(x), LEAST_SPREAD)
     spread = jnp.where(first, FIRST_SPREAD, spread)
     noise = jnp.where(first, FIRST_NOISE, new_noise * noisiest)
-    return units.add(flat_unit(x, y, spread, noise, updates))
+    return flat_unit(x, y, spread, noise, updates)

@@ -3,12 +3,12 @@
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import repeat
+from ngjax.compiler import stored
 from ngjax.gaussian import linalg
 from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.paper import unit
-from ngjax.ngnet.paper.unit import Kernel
-from ngjax.units import Max, Pool, Sum
+from ngjax.ngnet.paper.unit import Kernel, Seed
+from ngjax.units import Min, Pool, Sum, Unit
 
 NEIGHBOURS = 2
 LEAST_WEIGHT = 25
@@ -32,22 +32,23 @@ def stands_out(units: Pool, slot: Array, rule: str, threshold: Array) -> Array:
 def _above_neighbours(units: Pool, slot: Array, own: Kernel, factor: Array) -> Array:
     """Without sorting: the nearest unit that is noisy enough to object must be no neighbour."""
 
-    def nearest_objector(kernels: Kernel, slots: Array) -> tuple[Array, Max]:
+    def nearest_objector(kernels: Kernel, slots: Array) -> tuple[Array, Min]:
         distance = jnp.where(slots == slot, jnp.inf, unit.squared_distance(kernels, own.centre))
+        distance = stored(distance)
         objects = factor * kernels.noise_variance >= own.noise_variance
-        return distance, Max(jnp.where(objects, -distance, -jnp.inf))
+        return distance, Min(jnp.where(objects, distance, jnp.inf))
 
-    distances, nearness = units.across(nearest_objector, units.slots)
-    nearer = units.across(lambda _, d: Sum((d < -nearness).astype(jnp.int32)), distances)
+    distances, nearest = units.across(nearest_objector, units.slots)
+    nearer = units.across(lambda _, d: Sum((d < nearest).astype(jnp.int32)), distances)
     return (units.count > 1) & (nearer >= jnp.minimum(NEIGHBOURS, units.count - 1))
 
 
-def split(units: Pool, slot: Array, *, halve_updates: bool) -> Pool:
+def halves(parent: Unit, halve_updates: bool) -> tuple[Seed, Seed]:
     """Children sit half a standard deviation either way, with the parent's slopes.
 
     Each has a quarter of the variance along the axis, half the noise variance and half the weight.
     """
-    kernel, (mean, covariance) = units.get(slot)
+    kernel, (mean, covariance) = parent
     n = len(kernel.centre)
     squarings = jnp.finfo(mean.dtype).nmant // 2 + 8
     axis = linalg.top_eigenvector(covariance[:n, :n], squarings)
@@ -58,9 +59,7 @@ def split(units: Pool, slot: Array, *, halve_updates: bool) -> Pool:
     narrower = covariance - 0.75 * linalg.outer(deviation, deviation) - residual / 2
     updates = kernel.updates / 2 if halve_updates else kernel.updates
 
-    def place_child(child: Array, units: Pool) -> Pool:
-        moments = Moments(mean + (child.astype(mean.dtype) - 0.5) * deviation, narrower)
-        place = jnp.where(child == 0, slot, units.free_slot())
-        return units.put(place, unit.from_moments(moments, n, kernel.weight / 2, updates))
+    def child(side: float) -> Seed:
+        return Seed(Moments(mean + side * deviation, narrower), kernel.weight / 2, updates)
 
-    return repeat(2, place_child, units)
+    return child(-0.5), child(0.5)

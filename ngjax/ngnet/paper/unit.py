@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ngjax.elementary import log_of_positive
 from ngjax.gaussian import linalg
 from ngjax.gaussian.linalg import Factors
 from ngjax.gaussian.moments import Moments, rounding_floor
-from ngjax.gaussian.projection import make_projection, projection_shape
+from ngjax.gaussian.projection import make_projection, projection_shape, translate
 from ngjax.units import Unit
 
 LOG_TWO_PI = math.log(2 * math.pi)
@@ -34,6 +35,14 @@ class Kernel(NamedTuple):
     """The share of the weight that has come since the other fields were derived."""
 
 
+class Seed(NamedTuple):
+    """What the rest of a unit is derived from."""
+
+    moments: Moments
+    weight: Array
+    updates: Array
+
+
 def blank(input_dim: int, output_dim: int) -> Unit:
     size, ones = input_dim + output_dim, np.ones(input_dim)
     projection = np.zeros(projection_shape(input_dim, output_dim))
@@ -48,12 +57,13 @@ def factorise(moments: Moments, input_dim: int) -> tuple[Factors, Array]:
     return factors, jnp.maximum(linalg.diagonal(factors.residual), floor[input_dim:]).mean()
 
 
-def from_moments(moments: Moments, input_dim: int, weight: Array, updates: Array) -> Unit:
+def derived(seed: Seed, input_dim: int) -> Unit:
+    moments, weight, updates = seed
     factors, noise_variance = factorise(moments, input_dim)
     kernel = Kernel(
         projection=make_projection(factors, moments.mean),
         log_gate_peak=-0.5 * (input_dim * LOG_TWO_PI + factors.log_determinant),
-        log_noise_peak=-0.5 * len(factors.slopes) * (LOG_TWO_PI + jnp.log(noise_variance)),
+        log_noise_peak=-0.5 * len(factors.slopes) * (LOG_TWO_PI + log_of_positive(noise_variance)),
         noise_variance=noise_variance,
         centre=moments.mean[:input_dim],
         spread=moments.variances[:input_dim],
@@ -64,8 +74,21 @@ def from_moments(moments: Moments, input_dim: int, weight: Array, updates: Array
     return Unit(kernel, moments)
 
 
-def with_moments(unit: Unit, moments: Moments) -> Unit:
-    return from_moments(moments, len(unit.kernel.centre), unit.kernel.weight, unit.kernel.updates)
+def refreshed(unit: Unit) -> Unit:
+    kernel, moments = unit
+    return derived(Seed(moments, kernel.weight, kernel.updates), len(kernel.centre))
+
+
+def moved(unit: Unit, shift: Array) -> Unit:
+    """One of the first rows' units under a new origin."""
+    kernel, moments = unit
+    n = len(kernel.centre)
+    kernel = kernel._replace(
+        projection=translate(kernel.projection, shift[:n], shift[n:]),
+        centre=kernel.centre - shift[:n],
+        staleness=jnp.ones_like(kernel.weight),
+    )
+    return Unit(kernel, moments._replace(mean=moments.mean - shift))
 
 
 def squared_distance(kernels: Kernel, point: Array) -> Array:
