@@ -150,8 +150,12 @@ class AdaptiveLearner(Learner):
                 select(change.fires(old.statistics, request.alarm), renewed, old), prior
             )
 
-        units = rarely(request.produce | request.split, bear, units)
-        units = units.each(lambda kernels: unit.is_stale(kernels, units.count), refresh)
+        def phase(index: Array, units: Pool) -> Pool:
+            """Refresh, bear, refresh: as a loop, so that the refresh is compiled once."""
+            units = rarely(request.produce | (index == 1), bear, units)
+            return units.each(lambda kernels: unit.is_stale(kernels, units.count), refresh)
+
+        units = repeat(jnp.where(request.split, 2, 1), phase, units)
         return Memory(units, shared), Changes(produced=request.produce, split=request.split)
 
     def review(self, memory: Memory) -> tuple[Memory, Changes]:
