@@ -1,16 +1,13 @@
 """What differs between a full covariance, (N, N), and a diagonal one, (N,)."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import alone, repeat, take
+from ngjax.compiler import take
 from ngjax.gaussian import projection
-from ngjax.gaussian.linalg import Factors, combine_rows, factorise, matvec, total
-
-_WRITTEN_OUT = 32
+from ngjax.gaussian.linalg import Factors, combine_rows, factorise, matvec, over_columns, total
 
 
 def projection_shape(covariance_shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -49,12 +46,12 @@ def distance(projections: Any, x: Array, *, diagonal: bool) -> Array:
         mean, inverse_scale = projections[column]
         return ((take(x, column) - mean) * inverse_scale) ** 2
 
-    return projection.bounded(_over_columns(square, len(x)))
+    return projection.bounded(over_columns(square, len(x)))
 
 
 def weighted_sum(x: Array, slopes: Any) -> Array:
     """Across kernels: the dot product of x with each one's slopes."""
-    return _over_columns(lambda column: take(x, column) * slopes[column], len(x))
+    return over_columns(lambda column: take(x, column) * slopes[column], len(x))
 
 
 def precision_terms(packed: Array, x: Array, *, diagonal: bool) -> tuple[Array, Array]:
@@ -72,9 +69,3 @@ def translate(packed: Array, shift: Array, *, diagonal: bool) -> Array:
     if diagonal:
         return packed - jnp.stack([shift, jnp.zeros_like(shift)], axis=1)
     return projection.translate(packed, shift, shift[:0])
-
-
-def _over_columns(term: Callable[[Array | int], Array], count: int) -> Array:
-    if count <= _WRITTEN_OUT:
-        return alone(lambda: sum(map(term, range(1, count)), term(0)))
-    return alone(lambda: repeat(count - 1, lambda i, so_far: so_far + term(i + 1), term(0)))

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import finished, overwrite, repeat, stored, take, window
+from ngjax.compiler import alone, finished, overwrite, repeat, stored, take, window
 from ngjax.elementary import log_of_positive
 
 T = TypeVar("T")
@@ -46,6 +46,13 @@ def total(values: Array, axis: int | None = None) -> Array:
         return values.sum(axes, values.dtype)
     zero = jnp.zeros((), values.dtype)
     return lax.reduce(values, zero, lambda a, b: jnp.where(b == 0, a, a + b), axes)
+
+
+def over_columns(term: Callable[[Array | int], Array], count: int) -> Array:
+    """Across units: the sum of `term(column)`, written out unless that would be slow to compile."""
+    if count <= _SHORT:
+        return alone(lambda: sum(map(term, range(1, count)), term(0)))
+    return alone(lambda: repeat(count - 1, lambda i, so_far: so_far + term(i + 1), term(0)))
 
 
 def outer(left: Array, right: Array) -> Array:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import repeat, select
-from ngjax.gaussian.linalg import diagonal
+from ngjax.compiler import repeat, select, take
+from ngjax.gaussian.linalg import diagonal, over_columns
 from ngjax.gaussian.moments import combine
 from ngjax.gaussian.projection import bounded, project
 from ngjax.ngnet.adaptive.prior import Prior
@@ -48,7 +48,9 @@ def search(units: Pool, cursor: Array, prior: Prior) -> Search:
             misses: Any = [
                 2 * (mean - one.centre[n + i]) ** 2 / prior.noise[i] for i, mean in enumerate(means)
             ]
-            gap = sum((others.centre[i] - one.centre[i]) ** 2 * metric[i] for i in range(n))
+            gap = over_columns(
+                lambda i: (others.centre[i] - take(one.centre, i)) ** 2 * take(metric, i), n
+            )
             weight = one.weight * others.weight / (one.weight + others.weight)
             cost = weight * (gap + sum(misses) / len(misses))
             cost = bounded(jnp.where(others.remote == one.remote, cost, jnp.inf))

@@ -1,12 +1,12 @@
 """Merge: pool units that overlap in both their inputs and their local models (equations 23-28)."""
 
-from functools import partial, reduce
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ngjax.compiler import when
+from ngjax.compiler import take, when
 from ngjax.gaussian import linalg
 from ngjax.gaussian.moments import Moments, combine, rounding_floor
 from ngjax.ngnet.paper import unit
@@ -65,12 +65,12 @@ def merge_all(units: Pool, threshold: Array, *, add_updates: bool) -> tuple[Pool
 
     def plausible(one: Unit, others: Kernel) -> Array:
         # The distance along any one axis is a lower bound on equation 23.
-        close = (
-            (others.centre[axis] - one.kernel.centre[axis]) ** 2
-            <= -4 * least * (others.spread[axis] + one.kernel.spread[axis])
-            for axis in range(len(one.kernel.centre))
-        )
-        return reduce(jnp.logical_and, close)
+        def too_far(axis: Array | int) -> Array:
+            gap = others.centre[axis] - take(one.kernel.centre, axis)
+            reach = -4 * least * (others.spread[axis] + take(one.kernel.spread, axis))
+            return jnp.where(gap**2 <= reach, 0, jnp.ones_like(gap))
+
+        return linalg.over_columns(too_far, len(one.kernel.centre)) == 0
 
     def merge_best(carry: tuple[Array, Pool]) -> tuple[Array, Pool]:
         similarity, kept, absorbed = carry[1].best_pair(

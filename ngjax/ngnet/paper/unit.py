@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ngjax.compiler import take
 from ngjax.elementary import log_of_positive
 from ngjax.gaussian import linalg
 from ngjax.gaussian.linalg import Factors
@@ -93,5 +94,4 @@ def moved(unit: Unit, shift: Array) -> Unit:
 
 def squared_distance(kernels: Kernel, point: Array) -> Array:
     """Across units: the squared Euclidean distance from each centre to a point."""
-    squares = [(kernels.centre[axis] - point[axis]) ** 2 for axis in range(len(point))]
-    return sum(squares[1:], squares[0])
+    return linalg.over_columns(lambda i: (kernels.centre[i] - take(point, i)) ** 2, len(point))
