@@ -165,3 +165,9 @@ def one_kernel(function: Callable[..., T], rows: Array, *args: Any, small: bool)
             lambda rows, args: function(depending_on(args, rows), *args), **_ONE_KERNEL
         )
         return kernel(*lax.optimization_barrier((rows, args)))
+
+
+def several_kernels(function: Callable[..., T], *args: Any) -> T:
+    """`function(*args)` as CPU code, of which it makes only parts into `one_kernel`."""
+    with _within("kernel"):
+        return function(*args)

@@ -7,7 +7,7 @@ loops around it do the manipulation, so their branches cost an ordinary row noth
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,14 +15,23 @@ from jax import Array, lax
 
 from ngjax import counts, info
 from ngjax.arguments import in_range
-from ngjax.compiler import any_lane, one_kernel, overwrite, rarely, select, take, window
+from ngjax.compiler import (
+    any_lane,
+    one_kernel,
+    overwrite,
+    rarely,
+    select,
+    several_kernels,
+    take,
+    window,
+)
 from ngjax.counts import Counts
 from ngjax.gaussian.linalg import total
 from ngjax.info import Status
 from ngjax.learner import Changes, Learner, Memory, Outcome, Row
 from ngjax.origin import Origin, Precise
 from ngjax.state import State
-from ngjax.units import scratch
+from ngjax.units import Pool, scratch
 from ngjax.units.blocked import BlockedPool
 from ngjax.units.dense import DensePool
 
@@ -41,6 +50,10 @@ class Reports(NamedTuple):
     prediction: Any
     """Labels, or a regression's `Precise` means."""
     code: Array
+
+
+Report = Reports
+"""Of one row, without the leading axis."""
 
 
 class Progress(NamedTuple):
@@ -65,6 +78,8 @@ class _Driver:
     rows: Rows
     stop: Array
     """One past the last row that is not padding."""
+
+    pool: ClassVar[type[Pool]] = BlockedPool
 
     @cached_property
     def observe(self) -> Any:
@@ -91,7 +106,7 @@ class _Driver:
         y = values[n:] if raw.labels is None else raw.labels.clip(0, self.learner.output_dim - 1)
         return Row(values[:n], y, counts.next_step(self.counters, learned))
 
-    def learn_row(self, progress: Progress, raw: Rows, go: Array) -> Carry:
+    def learn_row(self, progress: Progress, raw: Rows, go: Array) -> tuple[Progress, Report]:
         """The ordinary step. Unless `go` holds, the model and the position stay as they are."""
         before, origin, tally = progress.memory, progress.origin, progress.counts
         valid = self.is_valid(raw)
@@ -184,8 +199,8 @@ class _Driver:
             return self.serve("restructure", *self.advance(self.settle_origin(carry[0]), carry[1]))
 
         def through_review(carry: Carry) -> Carry:
-            carry = self.loop(lambda p: ~p.pending.review, until_review, carry)
-            return self.serve("review", *carry)
+            rows = partial(self.loop, lambda p: ~p.pending.review, until_review)
+            return self.serve("review", *self.between_reviews(rows, carry))
 
         start = (self.begin(memory, origin), reports)
         return self.loop(lambda _: True, through_review, start)
@@ -200,6 +215,9 @@ class _Driver:
     def go(self, condition: Array) -> Array:
         return condition
 
+    def between_reviews(self, learn: Callable[[Carry], Carry], carry: Carry) -> Carry:
+        return learn(carry)
+
     def begin(self, memory: Memory, origin: Origin) -> Progress:
         zero = jnp.int32(0)
         row = self.centre(self.at(zero), origin, zero)
@@ -210,12 +228,21 @@ class _Driver:
         return Progress(memory, origin, zero, nothing._replace(prediction=()), tally, columns)
 
 
+class _ManyColumnsDriver(_Driver):
+    """Leaves the review out of the kernel, whose time to compile grows faster than its size."""
+
+    def between_reviews(self, learn: Callable[[Carry], Carry], carry: Carry) -> Carry:
+        return one_kernel(lambda _, carry: learn(carry), self.stop, carry, small=False)
+
+
 class _WideDriver(_Driver):
     """For accelerators, where testing a loop's condition costs as much as a row.
 
     It takes rows in strides of fixed length, and a lane that must stop idles to the end of its
     stride. The rows come padded by a stride.
     """
+
+    pool = DensePool
 
     def go(self, condition: Array) -> Array:
         """Every step leaves a waiting lane as it is, which spares `vmap` a masked copy of all."""
@@ -224,7 +251,7 @@ class _WideDriver(_Driver):
     def advance(self, progress: Progress, reports: Reports) -> Carry:
         start, length = progress.position, len(self.rows.mask) // 2
 
-        def step(progress: Progress, raw: Rows) -> Carry:
+        def step(progress: Progress, raw: Rows) -> tuple[Progress, Report]:
             return self.learn_row(progress, raw, self.may_go_on(progress, start))
 
         length = min(length, _STRIDE)
@@ -246,10 +273,10 @@ def _blank_reports(learner: Learner, length: int) -> Reports:
 
 
 def _drive(
-    stop: Array, state: State, rows: Rows, reports: Reports, *, wide: bool
+    stop: Array, state: State, rows: Rows, reports: Reports, *, kind: type[_Driver]
 ) -> tuple[State, Reports, Array]:
-    driver = (_WideDriver if wide else _Driver)(state.learner, state.counters, rows, stop)
-    progress, reports = driver.run(*state.open(DensePool if wide else BlockedPool), reports)
+    driver = kind(state.learner, state.counters, rows, stop)
+    progress, reports = driver.run(*state.open(kind.pool), reports)
     state = state.close(progress.memory, progress.origin)
     state = replace(state, counters=counts.add(state.counters, progress.counts), config=None)
     return state, reports, progress.memory.units.count
@@ -264,10 +291,14 @@ def learn_rows(state: State, rows: Rows, *, wide: bool) -> tuple[State, Reports]
     if wide:
         rows = jax.tree.map(lambda c: jnp.concatenate([c, jnp.zeros_like(c[:_STRIDE])]), rows)
     arguments = (stop, state, rows, _blank_reports(state.learner, len(rows.mask)))
-    drive = partial(_drive, wide=wide)
-    after, reports, count = (
-        drive(*arguments) if wide else one_kernel(drive, *arguments, small=state.is_small)
-    )
+    if wide:
+        after, reports, count = _drive(*arguments, kind=_WideDriver)
+    elif state.has_many_columns:
+        drive = partial(_drive, kind=_ManyColumnsDriver)
+        after, reports, count = several_kernels(drive, *arguments)
+    else:
+        drive = partial(_drive, kind=_Driver)
+        after, reports, count = one_kernel(drive, *arguments, small=state.is_small)
     prediction, code = jax.tree.map(lambda column: column[:length], reports)
     code = jnp.where(index < stop, code, info.encode(Status.PADDING, count))
     return replace(after, config=state.config), Reports(prediction, code)

@@ -48,11 +48,13 @@ def search(units: Pool, cursor: Array, prior: Prior) -> Search:
             misses: Any = [
                 2 * (mean - one.centre[n + i]) ** 2 / prior.noise[i] for i, mean in enumerate(means)
             ]
-            gap = over_columns(
-                lambda i: (others.centre[i] - take(one.centre, i)) ** 2 * take(metric, i), n
-            )
+
+            def apart(column: Array | int) -> Array:
+                offset = others.centre[column] - take(one.centre, column)
+                return offset**2 * take(metric, column)
+
             weight = one.weight * others.weight / (one.weight + others.weight)
-            cost = weight * (gap + sum(misses) / len(misses))
+            cost = weight * (over_columns(apart, n) + sum(misses) / len(misses))
             cost = bounded(jnp.where(others.remote == one.remote, cost, jnp.inf))
             return ArgMax(jnp.where(slots == slot, -jnp.inf, -cost))
 
