@@ -17,12 +17,12 @@ from river import forest
 
 import ngjax
 from experiments import classification_streams as streams
-from experiments.datasets import CLASSIFICATION, Split, load
+from experiments import scoreboard
+from experiments.datasets import CLASSIFICATION, Split
+from experiments.scoreboard import Sets
+from experiments.timing import print_row
 from ngjax import epnn
 
-Sets = dict[str, Split]
-CHUNK = 8000
-"""Streams are replayed in padded chunks, so that those of one width share a compilation."""
 PENALTIES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
 
 
@@ -38,11 +38,7 @@ class Score(NamedTuple):
 
 def learn(split: Split, config: epnn.Config | None = None) -> ngjax.State:
     state = epnn.init(split.xs.shape[1], int(split.ys.max()) + 1, config=config)
-    for start in range(0, len(split.xs), CHUNK):
-        xs, ys = split.xs[start : start + CHUNK], split.ys[start : start + CHUNK]
-        padded = np.resize(xs, (CHUNK, xs.shape[1])), np.resize(ys, CHUNK)
-        state, _ = ngjax.replay(state, *padded, np.arange(CHUNK) < len(xs))
-    return state
+    return ngjax.replay(state, split.xs, split.ys)[0]
 
 
 def score(state: ngjax.State, split: Split) -> Score:
@@ -83,16 +79,16 @@ def compare(sets: Sets) -> None:
         ours, (peer, peer_bytes) = score(state, split), amf(split)
         scores.append([ours.accuracy, peer.accuracy, ours.log_loss, peer.log_loss])
         sizes = ngjax.num_units(state), saved_bytes(state) // 1000, peer_bytes // 1000
-        _print_row(name, *(f"{value:.3f}" for value in scores[-1]), *(f"{n:,}" for n in sizes))
+        print_row(name, *(f"{value:.3f}" for value in scores[-1]), *(f"{n:,}" for n in sizes))
     if sets:
-        _print_row("mean", *(f"{value:.3f}" for value in np.mean(scores, axis=0)), "", "", "")
+        print_row("mean", *(f"{value:.3f}" for value in np.mean(scores, axis=0)), "", "", "")
 
 
 def generated(_: Sets) -> None:
     compare(streams.varied())
     print("| Set | Diagonal form |")
     for name, split in streams.wide().items():
-        _print_row(name, summary(split, epnn.Config(covariance="diagonal")))
+        print_row(name, summary(split, epnn.Config(covariance="diagonal")))
 
 
 def ordered(sets: Sets) -> None:
@@ -103,7 +99,7 @@ def ordered(sets: Sets) -> None:
         scores = [score(learn(order), split).accuracy for order in orders]
         by_class = summary(streams.sorted_by(split, split.ys))
         plain = summary(split, epnn.Config(gain_rate=0))
-        _print_row(name, f"{np.mean(scores):.3f}", f"{min(scores):.3f}", by_class, plain)
+        print_row(name, f"{np.mean(scores):.3f}", f"{min(scores):.3f}", by_class, plain)
 
 
 def overlap(_: Sets) -> None:
@@ -111,17 +107,17 @@ def overlap(_: Sets) -> None:
     for inputs, gap, flipped in ((2, 1.5, 0.0), (6, 1.5, 0.0), (2, 5.0, 0.2)):
         split = streams.two_gaussians(1_000_000, inputs, gap, flipped)
         sizes = ngjax.replay(epnn.init(inputs, 2), split.xs, split.ys)[1].num_units[9_999:]
-        _print_row(inputs, f"{flipped:.0%}", sizes[0], sizes[-1], sizes.max())
+        print_row(inputs, f"{flipped:.0%}", sizes[0], sizes[-1], sizes.max())
 
 
 def awkward(sets: Sets) -> None:
     """Test errors. Each stream is a change to a clean one."""
     bases = {name: sets[name] for name in ("banana", "segment") if name in sets}
     bases |= {name: streams.varied()[name] for name in ("moons", "checkerboard")}
-    _print_row("Error", *bases)
+    print_row("Error", *bases)
     for change, apply in streams.AWKWARD.items():
         splits = map(apply, bases.values())
-        _print_row(change, *(f"{1 - score(learn(s), s).accuracy:.3f}" for s in splits))
+        print_row(change, *(f"{1 - score(learn(s), s).accuracy:.3f}" for s in splits))
 
 
 def plot(sets: Sets, path: Path) -> None:
@@ -142,10 +138,6 @@ def plot(sets: Sets, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def _print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
 SECTIONS: dict[str, Callable[[Sets], None]] = {
     section.__name__: section for section in (compare, ordered, generated, overlap, awkward)
 }
@@ -153,16 +145,8 @@ SECTIONS: dict[str, Callable[[Sets], None]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
-    parser.add_argument("--data", type=Path, help="a folder with the six sets as NAME.csv")
     parser.add_argument("--plot", type=Path, help="where to draw accuracy against size")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
-        parser.error(f"unknown sections: {', '.join(sorted(unknown))}")
-    sets = {name: load(arguments.data, name) for name in CLASSIFICATION} if arguments.data else {}
-    for name in arguments.sections or SECTIONS:
-        print(f"\n## {name}")
-        SECTIONS[name](sets)
+    arguments, sets = scoreboard.run(parser, SECTIONS, CLASSIFICATION)
     if arguments.plot:
         plot(sets, arguments.plot)
 

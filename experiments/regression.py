@@ -8,19 +8,18 @@ Without --data only the generated streams, and the set that ships with scikit-le
 import argparse
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import ngjax
 from experiments import regression_streams as streams
-from experiments.datasets import REGRESSION, Split, load
+from experiments import scoreboard
+from experiments.datasets import REGRESSION, Split
+from experiments.scoreboard import Sets
+from experiments.timing import print_row
 from ngjax import ngnet
 
-Sets = dict[str, Split]
 SEEDS = range(10)
-CHUNK = 10_000
-"""Streams are replayed in padded chunks, so that those of one width share a compilation."""
 BEST_PEER = dict(zip(REGRESSION, (0.687, 0.277, 0.214, 0.425, 0.696, 0.110, 0.286), strict=True))
 """The lower error of LWPR, tuned on the test score, and of river's best model."""
 CROSS: dict[str, Callable[[int], Split]] = {
@@ -43,11 +42,7 @@ ABLATIONS: tuple[dict[str, float], ...] = (
 
 def learn(split: Split, **settings: float) -> ngjax.State:
     state = ngnet.init(split.xs.shape[1], split.ys.shape[1], config=ngnet.Config(**settings))
-    for start in range(0, len(split.xs), CHUNK):
-        chunk = [part[start : start + CHUNK] for part in (split.xs, split.ys)]
-        padded = [np.resize(part, (CHUNK, part.shape[1])) for part in chunk]
-        state, _ = ngjax.replay(state, *padded, np.arange(CHUNK) < len(chunk[0]))
-    return state
+    return ngjax.replay(state, split.xs, split.ys)[0]
 
 
 def errors(state: ngjax.State, split: Split) -> np.ndarray:
@@ -70,22 +65,17 @@ def geometric_mean(values: Iterable[float]) -> float:
     return np.exp(np.mean(np.log(list(values))))
 
 
-def show(*cells: object) -> None:
-    texts = (f"{c:.3g}" if isinstance(c, float | np.floating) else str(c) for c in cells)
-    print("|", " | ".join(texts), "|", flush=True)
-
-
 def paper(_: Sets) -> None:
-    show("Stream", "RMSE", "Standard error", "Units")
+    print_row("Stream", "RMSE", "Standard error", "Units")
     for name, make in (CROSS | {"drifting": streams.drifting, "Lorenz": streams.lorenz}).items():
         runs = [(learn(split), split) for split in map(make, SEEDS)]
         scores = [rms(errors(*run)).item() for run in runs]
         units = round(np.mean([ngjax.num_units(state) for state, _ in runs]))
-        show(name, np.mean(scores), np.std(scores, ddof=1) / np.sqrt(len(scores)), units)
+        print_row(name, np.mean(scores), np.std(scores, ddof=1) / np.sqrt(len(scores)), units)
 
 
 def real(sets: Sets) -> None:
-    show("Set", "Error", "Over the best peer", "90% coverage", "Units")
+    print_row("Set", "Error", "Over the best peer", "90% coverage", "Units")
     ratios = []
     for name, split in sets.items():
         state = learn(split)
@@ -93,9 +83,9 @@ def real(sets: Sets) -> None:
         misses = np.asarray(mean) - split.test_ys
         ratios.append(relative(misses, split) / BEST_PEER[name])
         covered = np.mean(misses**2 < 1.6449**2 * np.asarray(variance))
-        show(name, relative(misses, split), ratios[-1], covered, ngjax.num_units(state))
+        print_row(name, relative(misses, split), ratios[-1], covered, ngjax.num_units(state))
     if ratios:
-        show("geometric mean", "", geometric_mean(ratios), "", "")
+        print_row("geometric mean", "", geometric_mean(ratios), "", "")
 
 
 def varied(_: Sets) -> None:
@@ -108,12 +98,12 @@ def varied(_: Sets) -> None:
             model.learn_one(dict(enumerate(x)), y)
         return [model.predict_one(dict(enumerate(x))) for x in (split.test_xs - centre) / deviation]
 
-    show("Stream", "Error", "river's AMF", "Units")
+    print_row("Stream", "Error", "river's AMF", "Units")
     for name, split in streams.varied().items():
         state = learn(split)
         peer = np.transpose([by_forest(split, output) for output in range(split.ys.shape[1])])
         ours, theirs = relative(errors(state, split), split), relative(peer - split.test_ys, split)
-        show(name, ours, theirs, ngjax.num_units(state))
+        print_row(name, ours, theirs, ngjax.num_units(state))
 
 
 def halves(seed: int, **settings: float) -> list[float]:
@@ -126,18 +116,18 @@ def halves(seed: int, **settings: float) -> list[float]:
 
 
 def change(_: Sets) -> None:
-    show("Half", "Before", "After", "Ratio", "Worst seed's ratio")
+    print_row("Half", "Before", "After", "Ratio", "Worst seed's ratio")
     before, after = np.reshape([halves(seed) for seed in SEEDS], (-1, 2, 2)).transpose(1, 2, 0)
     for name, old, new in zip(("flipped", "other"), before, after, strict=True):
-        show(name, old.mean(), new.mean(), new.mean() / old.mean(), (new / old).max())
+        print_row(name, old.mean(), new.mean(), new.mean() / old.mean(), (new / old).max())
 
 
 def size(_: Sets) -> None:
     noises = (0.01, 0.1, 1.0)
-    show("Inputs of a linear function", *(f"Most units at noise {noise}" for noise in noises))
+    print_row("Inputs of a linear function", *(f"Most units at noise {noise}" for noise in noises))
     for inputs in (2, 5, 10):
         splits = ([streams.linear(inputs, noise, seed) for seed in SEEDS] for noise in noises)
-        show(inputs, *(max(ngjax.num_units(learn(s)) for s in group) for group in splits))
+        print_row(inputs, *(max(ngjax.num_units(learn(s)) for s in group) for group in splits))
 
 
 def awkward(_: Sets) -> None:
@@ -147,9 +137,9 @@ def awkward(_: Sets) -> None:
         runs = [{"clean": clean} | streams.awkward(clean) for clean in cleans]
         means = {name: np.mean([rmse(run[name]) for run in runs]) for name in runs[0]}
         columns.append({name: mean / means["clean"] for name, mean in means.items()})
-    show("Stream", "Smooth", "Cross")
+    print_row("Stream", "Smooth", "Cross")
     for name in list(columns[0])[1:]:
-        show(name, *(column[name] for column in columns))
+        print_row(name, *(column[name] for column in columns))
 
 
 def ablation(sets: Sets) -> None:
@@ -165,28 +155,15 @@ def ablation(sets: Sets) -> None:
         ]
         return np.array([*means, geometric_mean(halves(seed, **settings)[2] for seed in SEEDS)])
 
-    show("Setting", *groups, "flipped")
+    print_row("Setting", *groups, "flipped")
     default = scores({})
     for settings in ABLATIONS:
         label = ", ".join(f"`{name}={value:g}`" for name, value in settings.items())
-        show(label, *(f"{ratio:.2f}" for ratio in scores(settings) / default))
+        print_row(label, *(f"{ratio:.2f}" for ratio in scores(settings) / default))
 
 
 SECTIONS = {f.__name__: f for f in (paper, real, varied, change, size, awkward, ablation)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
-    parser.add_argument("--data", type=Path, help="a folder with the seven sets as NAME.csv")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
-        parser.error(f"unknown sections: {', '.join(sorted(unknown))}")
-    sets = {name: load(arguments.data, name) for name in REGRESSION} if arguments.data else {}
-    for name in arguments.sections or SECTIONS:
-        print(f"\n## {name}")
-        SECTIONS[name](sets)
-
-
 if __name__ == "__main__":
-    main()
+    scoreboard.run(argparse.ArgumentParser(description=__doc__), SECTIONS, REGRESSION)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 
 class Timing(NamedTuple):
@@ -31,7 +32,7 @@ def print_row(*cells: Any) -> None:
     """One line of a Markdown table, with three significant digits."""
 
     def shown(cell: Any) -> str:
-        if not isinstance(cell, float):
+        if not isinstance(cell, float | np.floating):
             return str(cell)
         return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
 

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import DTypeLike
 
 from ngjax.origin import Precise
 
@@ -27,23 +28,32 @@ def receive(name: str, values: Any) -> Any:
     if type(values) is not np.ndarray:
         if isinstance(values, Array):
             return values
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values)):
+        if is_traced(values):
             return jnp.asarray(values)
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(_FLOAT64), np.nan)
     elif values.dtype == _FLOAT32:
         return values.copy()
+    return as_words(real_numbers(name, values).astype(_FLOAT64))
+
+
+def is_traced(values: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def real_numbers(name: str, values: Any) -> np.ndarray:
+    """`values` as a NumPy array, with NaN for a masked cell. It may share the caller's memory."""
     try:
-        array = _as_float64(np.asarray(values))
+        if isinstance(values, np.ma.MaskedArray):
+            return np.ma.filled(values.astype(_FLOAT64), np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind in "cSUMm":
+            raise TypeError(f"got dtype {array.dtype}")
+        return array if array.dtype.kind in "biuf" else array.astype(_FLOAT64)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be an array of real numbers: {error}") from None
-    return Float64Words(array[..., None].view(_WORD))
 
 
-def _as_float64(array: np.ndarray) -> np.ndarray:
-    if array.dtype.kind in "cSUMm":
-        raise TypeError(f"got dtype {array.dtype}")
-    return array.astype(_FLOAT64)
+def as_words(values: np.ndarray) -> Float64Words:
+    return Float64Words(values[..., None].view(_WORD))
 
 
 def precise(name: str, received: Any, dtype: np.dtype) -> Precise:
@@ -75,11 +85,23 @@ def _split_words(words: Array) -> Precise:
     return Precise(high, rest * lax.bitcast_convert_type(power_bits, jnp.float32))
 
 
+def largest_value(dtype: np.dtype) -> float:
+    """Past this, the square of a difference could overflow."""
+    return 2.0 ** (np.finfo(dtype).maxexp // 2 - 2)
+
+
 def in_range(values: Array) -> Array:
-    """False for NaN, and for values so large that the square of a difference could overflow."""
-    return jnp.abs(values) <= 2.0 ** (jnp.finfo(values.dtype).maxexp // 2 - 2)
+    """False for NaN too."""
+    return jnp.abs(values) <= largest_value(values.dtype)
 
 
 def require_shape(name: str, got: tuple[int, ...], *allowed: tuple[int, ...]) -> None:
     if got not in allowed:
         raise ValueError(f"{name} must have shape {' or '.join(map(str, allowed))}, got {got}")
+
+
+def padded(rows: np.ndarray, length: int, dtype: DTypeLike | None = None) -> np.ndarray:
+    """A copy of `rows`, followed by zeros."""
+    result = np.zeros((length, *rows.shape[1:]), dtype or rows.dtype)
+    result[: len(rows)] = rows
+    return result

@@ -9,17 +9,19 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ngjax.arguments import precise, receive, require_shape
+from ngjax.arguments import as_words, padded, precise, real_numbers, receive, require_shape
 from ngjax.counts import WORD
 from ngjax.driver import Reports, Rows, learn_rows
 from ngjax.info import Info
 from ngjax.offsets import offset_swamps_targets, without_loss
 from ngjax.origin import Precise
-from ngjax.platforms import by_platform
+from ngjax.platforms import by_platform, runs_on_host
 from ngjax.state import State, require_single
 
 MAX_ROWS = WORD - 1
 """In one call of `replay`. A model's lifetime has no limit."""
+_CHUNK_NUMBERS, _SHORTEST_CHUNK = 49_152, 64
+"""A longer chunk makes fewer calls for a long stream, and more padding for a short one."""
 
 
 def update(state: State, x: ArrayLike, y: ArrayLike) -> tuple[State, Info]:
@@ -38,11 +40,36 @@ def replay(
 
     `xs` has shape `(T, input_dim)`; `ys` has shape `(T, output_dim)`, or holds `(T,)` labels.
     """
+    require_single(state)
     if not (mask is None or isinstance(mask, Array)):
         mask = np.array(mask)  # a copy, as in `receive`
+    if runs_on_host(state, xs, ys, mask):
+        return _replay_in_chunks(state, real_numbers("xs", xs), real_numbers("ys", ys), mask)
     arrays, reports, swamped = _replay(state, receive("xs", xs), receive("ys", ys), mask)
     info = Info(without_loss(reports.prediction, swamped), reports.code)
     return _with_arrays(state, *arrays), info
+
+
+def _replay_in_chunks(
+    state: State, xs: np.ndarray, ys: np.ndarray, mask: Any
+) -> tuple[State, Info]:
+    """Rows of any number, precision and layout all go to one compiled program."""
+    _require_rows(state, xs.shape, ys.shape, mask)
+    length, chunk = len(xs), max(_CHUNK_NUMBERS // state.learner.width, _SHORTEST_CHUNK)
+    ys = ys.reshape(length, *_target_shapes(state)[0])
+    mask = np.ones(length, bool) if mask is None else np.asarray(mask)
+    parts = []
+    for start in range(0, max(length, 1), chunk):
+        rows = slice(start, start + chunk)
+        words = (as_words(padded(column[rows], chunk, np.float64)) for column in (xs, ys))
+        arrays, reports, swamped = _replay(state, *words, padded(mask[rows], chunk))
+        state = _with_arrays(state, *arrays)
+        parts.append(reports)
+    reports = jax.tree.map(lambda *c: np.concatenate([*map(np.asarray, c)])[:length], *parts)
+    swamped = swamped is not None and bool(np.asarray(swamped))
+    prediction = without_loss(reports.prediction, swamped)
+    prediction = prediction if swamped else jnp.asarray(prediction)
+    return state, Info(prediction, jnp.asarray(reports.code))
 
 
 def _with_arrays(
@@ -69,20 +96,21 @@ def _learn_many(
     state: State, xs: Any, ys: Any, mask: Array | None, *, wide: bool
 ) -> tuple[tuple[Array, ...], Reports, Array | None]:
     xs, ys = precise("xs", xs, state.dtype), precise("ys", ys, state.dtype)
-    if xs.high.ndim != 2 or xs.high.shape[1] != state.input_dim:
-        raise ValueError(f"xs must have shape (rows, {state.input_dim}), got {xs.high.shape}")
-    length = len(xs.high)
-    if length > MAX_ROWS:
-        raise ValueError(
-            f"xs must have at most {MAX_ROWS:,} rows, got {length:,}: replay in chunks"
-        )
-    require_shape("ys", ys.high.shape, *((length, *shape) for shape in _target_shapes(state)))
-    if mask is not None:
-        require_shape("mask", mask.shape, (length,))
-        if mask.dtype != bool:
-            raise TypeError(f"mask must be boolean, got dtype {mask.dtype}")
+    _require_rows(state, xs.high.shape, ys.high.shape, mask)
     state, reports = learn_rows(state, _rows(state, xs, ys, mask), wide=wide)
     return _arrays(state), reports, offset_swamps_targets(state)
+
+
+def _require_rows(state: State, xs: tuple[int, ...], ys: tuple[int, ...], mask: Any) -> None:
+    if len(xs) != 2 or xs[1] != state.input_dim:
+        raise ValueError(f"xs must have shape (rows, {state.input_dim}), got {xs}")
+    if xs[0] > MAX_ROWS:
+        raise ValueError(f"xs must have at most {MAX_ROWS:,} rows, got {xs[0]:,}: replay in chunks")
+    require_shape("ys", ys, *((xs[0], *shape) for shape in _target_shapes(state)))
+    if mask is not None:
+        require_shape("mask", mask.shape, xs[:1])
+        if mask.dtype != bool:
+            raise TypeError(f"mask must be boolean, got dtype {mask.dtype}")
 
 
 def _compiled(function: Any) -> Any:

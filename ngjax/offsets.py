@@ -27,13 +27,14 @@ def offset_swamps_targets(state: State) -> Array | None:
     return origin.settled & (memory.units.count > 0) & swamped.any()
 
 
-def without_loss(prediction: Any, swamped: Array | None) -> Any:
+def without_loss(prediction: Any, swamped: Array | bool | None) -> Any:
     """Labels as they are, and means in the model's precision unless they are `swamped`.
 
     Outside `jit`, swamped means come back as a NumPy float64 array.
     """
     if not isinstance(prediction, Precise):
         return prediction
-    if swamped is None or isinstance(prediction.high, jax.core.Tracer) or not swamped:
+    traced = isinstance(prediction.high, jax.core.Tracer)
+    if swamped is None or traced or not np.asarray(swamped):  # faster than JAX's own `bool`
         return prediction.high
     return np.asarray(prediction.high, np.float64) + np.asarray(prediction.low, np.float64)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import Primitive, jaxpr_as_fun
+from jax.extend.core import Primitive, get_opaque_trace_state, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
 T = TypeVar("T")
@@ -39,6 +39,17 @@ def by_platform(cpu: Callable[..., T], wide: Callable[..., T], *args: Any, smoot
         *leaves, cpu=program, wide=lambda *a: jax.tree.leaves(flat(wide)(*a)), smooth=smooth
     )
     return jax.tree.unflatten(jax.tree.structure(results), outputs)
+
+
+def runs_on_host(*args: Any) -> bool:
+    """Whether a call with these arguments would run at once, untransformed, on one CPU device."""
+    with jax.core.eval_context():
+        untransformed = get_opaque_trace_state()
+    arrays = [leaf for leaf in jax.tree.leaves(args) if isinstance(leaf, Array)]
+    if get_opaque_trace_state() != untransformed or not arrays:
+        return False
+    devices = set().union(*(array.devices() for array in arrays))
+    return len(devices) == 1 and devices.pop().platform == "cpu"
 
 
 def _trace(function: Callable[..., Any], args: Sequence[Array]) -> tuple[Any, Any]:

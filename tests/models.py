@@ -46,13 +46,8 @@ class Model:
 PAPER, DEFAULT, EPNN = MODELS = [Model(name) for name in ("paper", "default", "epnn")]
 
 
-def replay_any_length(state, xs, ys):
-    """In padded chunks of `ROWS`."""
-    for start in range(0, len(xs), ROWS):
-        chunk = [column[start : start + ROWS] for column in (xs, ys)]
-        padded = [np.resize(column, (ROWS, *column.shape[1:])) for column in chunk]
-        state, _ = ngjax.replay(state, *padded, np.arange(ROWS) < len(chunk[0]))
-    return state
+def replayed(state, xs, ys):
+    return ngjax.replay(state, xs, ys)[0]
 
 
 def assert_close(first, second, tolerance=1e-7):

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import jax
@@ -10,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import ngjax
 from ngjax import epnn, ngnet
 from ngjax.adapters import river, sklearn
-from ngjax.padding import with_room_for
+from ngjax.class_room import with_room_for
 
 WIDTH = 10
 RANDOM = np.random.default_rng(0)
@@ -104,6 +105,32 @@ def test_river_scores_both_models_progressively():
     assert score(zip(DICTS, YS, strict=True), river.NGnetRegressor(), metrics.MAE()).get() < 0.1
     labelled = zip(DICTS, LABELS, strict=True)
     assert score(labelled, river.EPNNClassifier(), metrics.Accuracy()).get() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("estimator", "targets"), [(river.NGnetRegressor, YS), (river.EPNNClassifier, LABELS)]
+)
+def test_river_learns_the_same_whether_or_not_rows_wait(estimator, targets, monkeypatch):
+    monkeypatch.setattr(river, "_MOST_WAITING", 25)
+    waiting, asked = estimator(), estimator()
+    for row, target in zip(DICTS[:60], targets, strict=False):
+        waiting.learn_one(row, target)
+        asked.learn_one(row, target)
+        asked.predict_one(row)
+    copy.copy(waiting).learn_one(DICTS[0], targets[0])
+    waiting = pickle.loads(pickle.dumps(waiting))
+    assert ngjax.count(waiting.state) == ngjax.count(asked.state)
+    assert ngjax.check(waiting.state).learned == 60
+    assert waiting.predict_one(DICTS[60]) == pytest.approx(asked.predict_one(DICTS[60]), abs=1e-4)
+
+
+@pytest.mark.parametrize("target", [float("nan"), None, 1e30, "high", [1.0, 2.0]])
+def test_river_refuses_a_bad_target_at_once(target):
+    model = river.NGnetRegressor()
+    model.learn_one({"a": 0}, 0.0)
+    with pytest.raises((ValueError, TypeError), match=r"y must|a row holds"):
+        model.learn_one({"a": 1}, target)
+    assert ngjax.check(model.state).learned == 1
 
 
 @pytest.mark.parametrize(

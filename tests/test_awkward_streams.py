@@ -7,7 +7,7 @@ import chex
 import jax
 import numpy as np
 import pytest
-from models import DEFAULT, EPNN, INPUTS, MODELS, ROWS, replay_any_length
+from models import DEFAULT, EPNN, INPUTS, MODELS, ROWS, replayed
 
 import ngjax
 from ngjax.arguments import precise, receive
@@ -34,7 +34,7 @@ def empty(model):
 
 def error_after(model, xs, ys, columns=lambda xs: xs):
     test_xs, test_ys = model.stream(seed=1)
-    state = replay_any_length(empty(model), columns(xs), ys)
+    state = replayed(empty(model), columns(xs), ys)
     return model.error(state, columns(test_xs), test_ys)
 
 
@@ -93,9 +93,9 @@ def test_a_sensor_that_idles_for_a_million_rows(model, when):
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
 @pytest.mark.parametrize("age", [2**24, 2**30, 2**31, 2**40])
 def test_counting_and_learning_go_on_past_any_age(model, age):
-    state = replay_any_length(empty(model), *model.stream())
+    state = replayed(empty(model), *model.stream())
     counts = ngjax.count(state)._replace(learned=age - 1000)
-    state = replay_any_length(replace(state, counters=to_words(counts)), *model.stream(seed=2))
+    state = replayed(replace(state, counters=to_words(counts)), *model.stream(seed=2))
     assert ngjax.count(state).learned == age - 1000 + ROWS
     assert model.error(state, *model.stream(seed=1)) < 1.1 * clean_error(model)
 
@@ -104,7 +104,7 @@ def test_counting_and_learning_go_on_past_any_age(model, age):
 @pytest.mark.parametrize("rows", [1, ROWS])
 def test_a_constant_target_is_predicted_from_one_row_on(model, rows):
     xs, _ = model.stream()
-    state = replay_any_length(empty(model), xs[:rows], np.full(rows, 2.0))
+    state = replayed(empty(model), xs[:rows], np.full(rows, 2.0))
     assert model.error(state, xs, np.full(ROWS, 2.0)) < 1e-6
 
 
@@ -120,7 +120,7 @@ def test_a_target_with_a_large_offset_keeps_its_signal():
     state, info = ngjax.replay(empty(DEFAULT), xs, ys + 1.7e9, np.ones(ROWS, bool))
     assert DEFAULT.error(state, test_xs, test_ys + 1.7e9) < 1.1 * clean_error(DEFAULT)
     assert np.std(info.prediction[2000:, 0] - ys[2000:]) < 2 * clean_error(DEFAULT)
-    assert isinstance(ngjax.predict(replay_any_length(empty(DEFAULT), xs, ys), xs), jax.Array)
+    assert isinstance(ngjax.predict(replayed(empty(DEFAULT), xs, ys), xs), jax.Array)
 
 
 def test_float64_and_integers_survive_the_cast():

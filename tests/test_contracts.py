@@ -19,7 +19,7 @@ from models import (
     PAPER,
     ROWS,
     assert_close,
-    replay_any_length,
+    replayed,
 )
 
 import ngjax
@@ -61,6 +61,21 @@ def assert_same_run(first, second):
     assert ngjax.count(first[0]) == ngjax.count(second[0])
     assert_close(first[1].prediction, second[1].prediction, 1e-6)
     np.testing.assert_array_equal(first[1].code, second[1].code)
+
+
+@every_model
+def test_any_length_or_type_of_rows_shares_one_program_and_its_results(model):
+    xs, ys = (np.resize(column, (30_000, *column.shape[1:])) for column in model.stream())
+    mask = np.arange(len(xs)) % 9_000 < 100  # rows in several chunks, and padding at their ends
+    state, info = ngjax.replay(model.init(), xs, ys, mask)
+    programs = learning._replay._cache_size()
+    dense, dense_info = ngjax.replay(model.init(), xs[mask].tolist(), ys[mask].reshape(-1))
+    chex.assert_trees_all_equal(state, dense)
+    chex.assert_trees_all_equal(jax.tree.map(lambda field: field[mask], info), dense_info)
+    assert (info.status[~mask] == ngjax.Status.PADDING).all()
+    assert (np.diff(info.num_units)[~mask[1:]] == 0).all()
+    assert ngjax.count(ngjax.replay(state, jnp.asarray(xs[:3]), ys[:3])[0]).learned == 403
+    assert learning._replay._cache_size() == programs
 
 
 @every_model
@@ -139,12 +154,12 @@ def test_chunks_and_padding_change_nothing(model):
     xs, ys = model.stream()
     state = model.init()
     for part in np.split(np.arange(ROWS), [1, 2, 1000]):
-        state = replay_any_length(state, xs[part], ys[part])
+        state = replayed(state, xs[part], ys[part])
     chex.assert_trees_all_equal(state, trained(model)[0])
 
     mask = np.random.default_rng(0).random(ROWS) < 0.5
     holey, info = ngjax.replay(model.init(), np.where(mask[:, None], xs, np.nan), ys, mask)
-    chex.assert_trees_all_equal(holey, replay_any_length(model.init(), xs[mask], ys[mask]))
+    chex.assert_trees_all_equal(holey, replayed(model.init(), xs[mask], ys[mask]))
     assert (info.status[~mask] == Status.PADDING).all()
     assert info.num_units[-1] == ngjax.num_units(holey)
 

@@ -6,7 +6,7 @@ import chex
 import jax
 import numpy as np
 import pytest
-from models import EPNN, INPUTS, ROWS, replay_any_length
+from models import EPNN, INPUTS, ROWS, replayed
 
 import ngjax
 from ngjax import epnn
@@ -21,7 +21,7 @@ def blobs(classes, seed=0, rows=ROWS, scale=1.0):
 
 
 def learned(xs, ys, **settings):
-    return replay_any_length(EPNN.init(config=epnn.Config(**settings)), xs, ys)
+    return replayed(EPNN.init(config=epnn.Config(**settings)), xs, ys)
 
 
 @cache
@@ -37,7 +37,7 @@ def kernels_of(state, label):
 def test_two_overlapping_gaussians_stay_small_and_reach_the_bayes_error():
     state = learned(*blobs([0, 1], rows=10_000, scale=0.25))
     assert ngjax.num_units(state) <= 4
-    state = replay_any_length(state, *blobs([0, 1], seed=1, rows=150_000, scale=0.25))
+    state = replayed(state, *blobs([0, 1], seed=1, rows=150_000, scale=0.25))
     assert ngjax.num_units(state) <= 4
 
     xs, _ = blobs([0, 1], seed=2, scale=0.25)
@@ -95,7 +95,7 @@ def test_a_change_of_units_changes_nothing():
 def test_a_row_trains_only_the_kernels_of_its_class(gain_rate):
     xs, ys = EPNN.stream()
     before = learned(xs, ys, gain_rate=gain_rate)
-    after = replay_any_length(before, xs[ys == 1][:20], ys[ys == 1][:20])
+    after = replayed(before, xs[ys == 1][:20], ys[ys == 1][:20])
     assert kernels_of(after, 1).kernel.weight.sum() > kernels_of(before, 1).kernel.weight.sum() + 10
     for label in (0, 2):
         old, new = kernels_of(before, label), kernels_of(after, label)
@@ -113,7 +113,7 @@ def test_classes_that_come_one_after_another_are_all_kept():
 def test_a_class_is_unknown_until_its_first_row_and_then_soon_learned():
     state, (xs, ys) = learned(*blobs([0, 1], rows=30_000)), blobs([0, 1, 2], seed=1)
     assert not ngjax.predict_proba(state, xs)[:, 2].any()
-    assert EPNN.error(replay_any_length(state, xs[:100], ys[:100]), xs, ys) < 0.05
+    assert EPNN.error(replayed(state, xs[:100], ys[:100]), xs, ys) < 0.05
 
 
 def test_a_removed_class_is_never_predicted_and_can_return():
@@ -123,11 +123,11 @@ def test_a_removed_class_is_never_predicted_and_can_return():
     assert ngjax.num_units(state) == ngjax.num_units(whole) - len(kernels_of(whole, 1).kernel.label)
     assert not ngjax.predict_proba(state, xs)[:, 1].any()
     assert np.mean((ngjax.predict(state, xs) == ys)[ys != 1]) > 0.99
-    assert EPNN.error(replay_any_length(state, xs[:300], ys[:300]), xs, ys) < 0.02
+    assert EPNN.error(replayed(state, xs[:300], ys[:300]), xs, ys) < 0.02
 
     nothing = epnn.remove_class(epnn.remove_class(state, 0), np.int64(2))
     np.testing.assert_allclose(ngjax.predict_proba(nothing, xs), 1 / 3, rtol=1e-6)
-    assert EPNN.error(replay_any_length(nothing, xs, ys), xs, ys) < 0.02
+    assert EPNN.error(replayed(nothing, xs, ys), xs, ys) < 0.02
 
 
 def test_raising_the_bound_on_classes_keeps_the_model():
@@ -137,7 +137,7 @@ def test_raising_the_bound_on_classes_keeps_the_model():
     chex.assert_trees_all_close(
         ngjax.predict_proba(larger, xs)[:, :3], ngjax.predict_proba(state, xs), atol=1e-6
     )
-    assert EPNN.error(replay_any_length(larger, xs, ys), xs, ys) < 0.02
+    assert EPNN.error(replayed(larger, xs, ys), xs, ys) < 0.02
 
 
 def test_a_stray_row_is_pruned():
@@ -157,7 +157,7 @@ def test_the_penalty_trades_accuracy_for_size():
 def test_with_more_classes_than_slots_the_lightest_gives_way():
     xs, ys = blobs([0, 1])
     xs[-1], ys[-1] = CENTRES[2], 2
-    state = replay_any_length(EPNN.init(capacity=2), xs, ys)
+    state = replayed(EPNN.init(capacity=2), xs, ys)
     assert ngjax.num_units(state) == 2
     assert ngjax.count(state).full > 0
     assert len(kernels_of(state, 2).kernel.label) == 1

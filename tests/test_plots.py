@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 import ngjax
 from ngjax import epnn, ngnet, plots
+from ngjax.arguments import padded
 from ngjax.cli.chunks import MOST_ROWS
-from ngjax.padding import padded
 from ngjax.plots import History
 
 ROWS = 3000

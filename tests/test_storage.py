@@ -8,7 +8,7 @@ from pathlib import Path
 import chex
 import numpy as np
 import pytest
-from models import MODELS, PAPER, replay_any_length
+from models import MODELS, PAPER, replayed
 
 import ngjax
 from ngjax.storage import FORMAT_VERSION
@@ -19,12 +19,12 @@ every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: model.n
 
 @every_model
 def test_a_loaded_model_is_the_saved_one_and_learns_on_alike(model, tmp_path):
-    state = replay_any_length(model.init(), *model.stream())
+    state = replayed(model.init(), *model.stream())
     ngjax.save(tmp_path / "model", state, metadata={"columns": ["température", "=1+1"]})
     loaded = ngjax.load(tmp_path / "model")
     chex.assert_trees_all_equal(loaded, state, strict=True)
     more = model.stream(seed=1)
-    chex.assert_trees_all_equal(replay_any_length(loaded, *more), replay_any_length(state, *more))
+    chex.assert_trees_all_equal(replayed(loaded, *more), replayed(state, *more))
     assert ngjax.load_metadata(tmp_path / "model") == {"columns": ["température", "=1+1"]}
     assert os.listdir(tmp_path) == ["model"]
 
@@ -39,12 +39,12 @@ def test_files_of_every_format_version_open(model, version):
         ngjax.predict(state, metadata["xs"]), metadata["predictions"], atol=1e-5
     )
     assert ngjax.count(state).learned == metadata["rows"]
-    assert model.error(replay_any_length(state, *model.stream(seed=2)), *model.stream(seed=1)) < 0.2
+    assert model.error(replayed(state, *model.stream(seed=2)), *model.stream(seed=1)) < 0.2
 
 
 @pytest.fixture
 def saved(tmp_path):
-    ngjax.save(tmp_path / "model", replay_any_length(PAPER.init(), *PAPER.stream()))
+    ngjax.save(tmp_path / "model", replayed(PAPER.init(), *PAPER.stream()))
     return tmp_path / "model"
 
 

@@ -10,13 +10,20 @@ from river import base
 
 import ngjax
 from ngjax import epnn, ngnet
-from ngjax.adapters.shared import require_answered, require_learned, summing_to_one
-from ngjax.padding import with_room_for
+from ngjax.adapters.shared import require_answered, require_learnable, summing_to_one
+from ngjax.arguments import real_numbers, require_shape
+from ngjax.class_room import with_room_for
 
 __all__ = ["EPNNClassifier", "NGnetRegressor"]
 
+_MOST_WAITING = 2048
+_FEW = 4
+"""So few rows are learned sooner by `update` than by `replay`."""
+
 
 class _Estimator:
+    """Checks each row at once, and learns the rows together when the model is next needed."""
+
     def __init__(
         self,
         capacity: int = 256,
@@ -28,8 +35,40 @@ class _Estimator:
         self.config = config
         self.features = features
         self.fill = fill
-        self.state: ngjax.State | None = None
         self.inputs: tuple[Hashable, ...] = ()
+        self.state = None
+
+    @property
+    def state(self) -> ngjax.State | None:
+        """The model, with every row so far learned."""
+        state = vars(self)["state"]
+        if not self._waiting:
+            return state
+        rows = np.array(self._waiting)
+        if len(rows) > _FEW:
+            state, _ = ngjax.replay(state, rows[:, :-1], rows[:, -1])
+        else:
+            for row in rows:
+                state, _ = ngjax.update(state, row[:-1], row[-1])
+        self.state = state
+        return state
+
+    @state.setter
+    def state(self, state: ngjax.State | None) -> None:
+        vars(self).update(state=state, _waiting=[])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle holds no waiting rows, and shares none with the original."""
+        fields = {name: value for name, value in vars(self).items() if name != "_waiting"}
+        return fields | {"state": self.state}
+
+    @cached_property
+    def _waiting(self) -> list[list[float]]:
+        return []
+
+    @property
+    def _is_new(self) -> bool:
+        return vars(self)["state"] is None
 
     def _unit_test_skips(self) -> set[str]:
         """A Gaussian has a fixed dimension, so by default a change of features is an error."""
@@ -41,10 +80,10 @@ class _Estimator:
             "check_radically_disappearing_features",
         }
 
-    def _row(self, x: Mapping[Any, Any]) -> np.ndarray:
-        if self.state is None:
+    def _row(self, x: Mapping[Any, Any]) -> list[float]:
+        if self._is_new:
             self.inputs = tuple(sorted(x, key=repr) if self.features is None else self.features)
-        row = np.array([self._value(name, x.get(name)) for name in self.inputs])
+        row = [self._value(name, x.get(name)) for name in self.inputs]
         if self.features is None and (unknown := x.keys() - self.inputs):
             raise ValueError(
                 f"the first row had no feature {unknown.pop()!r}, and a model's inputs are fixed: "
@@ -63,10 +102,11 @@ class _Estimator:
             raise ValueError(f"feature {name!r} is missing: impute it, or give a value as fill=...")
         return float(self.fill)
 
-    def _learn(self, state: ngjax.State, row: np.ndarray, y: float) -> None:
-        state, info = ngjax.update(state, row, y)
-        require_learned(info)
-        self.state = state
+    def _learn(self, row: list[float]) -> None:
+        """`row` ends with the target or the label's number."""
+        self._waiting.append(row)
+        if len(self._waiting) >= _MOST_WAITING:
+            self.state = self.state  # reading it learns them
 
 
 class NGnetRegressor(_Estimator, base.Regressor):
@@ -77,13 +117,18 @@ class NGnetRegressor(_Estimator, base.Regressor):
     """
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        row = self._row(x)
-        self._learn(self.state or ngnet.init(len(row), 1, self.capacity, self.config), row, y)
+        target = real_numbers("y", y)
+        require_shape("y", target.shape, (), (1,))
+        row = require_learnable([*self._row(x), float(target.item())])
+        if self._is_new:
+            self.state = ngnet.init(len(self.inputs), 1, self.capacity, self.config)
+        self._learn(row)
 
     def predict_one(self, x: Mapping[Any, Any]) -> float:
         if self.state is None:
             return 0.0
-        return float(require_answered(np.asarray(ngjax.predict(self.state, self._row(x))))[0])
+        means = ngjax.predict(self.state, np.array(self._row(x)))
+        return float(require_answered(np.asarray(means))[0])
 
 
 class EPNNClassifier(_Estimator, base.Classifier):
@@ -103,14 +148,17 @@ class EPNNClassifier(_Estimator, base.Classifier):
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
         if y is None or y != y:
             raise ValueError(f"y must be a label, got {y!r}")
-        row, number = self._row(x), self.labels.get(y, len(self.labels))
-        state = self.state or epnn.init(len(row), 1, self.capacity, self.config)
-        self._learn(with_room_for(state, number + 1), row, number)
+        number = self.labels.get(y, len(self.labels))
+        row = require_learnable([*self._row(x), number])
+        if self._is_new or y not in self.labels:
+            state = self.state or epnn.init(len(self.inputs), 1, self.capacity, self.config)
+            self.state = with_room_for(state, number + 1)
+        self._learn(row)
         self.labels[y] = number
 
     def predict_proba_one(self, x: Mapping[Any, Any], **_: Any) -> dict[Any, float]:
         if self.state is None:
             return {}
-        probabilities = np.asarray(ngjax.predict_proba(self.state, self._row(x)))
+        probabilities = np.asarray(ngjax.predict_proba(self.state, np.array(self._row(x))))
         known = summing_to_one(probabilities[: len(self.labels)])
         return dict(zip(self.labels, known.tolist(), strict=True))

@@ -2,14 +2,25 @@
 
 import numpy as np
 
+from ngjax.arguments import largest_value
 from ngjax.info import Info, Status
+
+_LARGEST = largest_value(np.dtype("float32"))
+_UNLEARNABLE = "a row holds a NaN, an infinity or a value too large to square in float32"
 
 
 def require_learned(info: Info) -> None:
     """Both libraries expect an error where the engine would skip a row."""
     on_host = info._replace(code=np.asarray(info.code))  # type: ignore[arg-type]
     if np.any(on_host.status == Status.REJECTED):
-        raise ValueError("a row holds a NaN, an infinity or a value too large to square in float32")
+        raise ValueError(_UNLEARNABLE)
+
+
+def require_learnable(row: list[float]) -> list[float]:
+    """The same test before the row is learned."""
+    if not all(abs(value) <= _LARGEST for value in row):
+        raise ValueError(_UNLEARNABLE)
+    return row
 
 
 def require_answered(values: np.ndarray) -> np.ndarray:

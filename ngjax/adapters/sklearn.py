@@ -12,13 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import ngjax
 from ngjax import epnn, ngnet
 from ngjax.adapters.shared import require_answered, require_learned, summing_to_one
-from ngjax.padding import padded, with_room_for
+from ngjax.arguments import padded
+from ngjax.class_room import with_room_for
 
 __all__ = ["EPNNClassifier", "NGnetRegressor"]
 
-# Rows go to the model in blocks of a few fixed lengths, as each length compiles anew. Padding
-# costs nothing to learn, but is predicted like any row.
-_LEARNING_BLOCK = 2048
+# Rows are predicted in blocks of two fixed lengths, as each length compiles anew.
 _SMALL_BLOCK, _LARGE_BLOCK = 64, 4096
 
 
@@ -42,11 +41,8 @@ class _Estimator(BaseEstimator):
         return hasattr(self, "state_")
 
     def _learn(self, state: ngjax.State, xs: np.ndarray, ys: np.ndarray) -> None:
-        for start in range(0, len(xs), _LEARNING_BLOCK):
-            block = [rows[start : start + _LEARNING_BLOCK] for rows in (xs, ys)]
-            block.append(np.ones(len(block[0]), bool))
-            state, info = ngjax.replay(state, *(padded(rows, _LEARNING_BLOCK) for rows in block))
-            require_learned(info)
+        state, info = ngjax.replay(state, xs, ys)
+        require_learned(info)
         self.state_ = state
 
     def _evaluate(self, predictor: Callable[[ngjax.State, Any], Any], X: Any) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 import ngjax
 from ngjax import epnn, ngnet
+from ngjax.class_room import with_room_for
 from ngjax.cli.errors import UsageError, listed
 from ngjax.cli.schema import Schema
 from ngjax.cli.skips import Skips
 from ngjax.history import History
-from ngjax.padding import with_room_for
 from ngjax.state import State
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 import ngjax
+from ngjax.arguments import padded
 from ngjax.cli import models, report
 from ngjax.cli.chunks import Chunks
 from ngjax.cli.destinations import check_destination, holds_data
@@ -25,7 +26,6 @@ from ngjax.cli.tables.table import JSON_SUFFIXES, PARQUET_SUFFIXES, Table, open_
 from ngjax.cli.tables.writing import Delimited, write_parquet, write_text
 from ngjax.files import replacing
 from ngjax.intervals import central_interval
-from ngjax.padding import padded
 
 _SUFFIXES = (".csv", ".tsv", ".txt", *JSON_SUFFIXES, *PARQUET_SUFFIXES)
 

@@ -18,7 +18,6 @@ from ngjax.cli.models import Model, Pass
 from ngjax.cli.tables.cells import Cells
 from ngjax.cli.tables.table import Table, table_of
 from ngjax.history import History
-from ngjax.padding import padded
 
 
 def run(options: Namespace) -> None:
@@ -90,7 +89,7 @@ def _learn(model: Model, chunks: Chunks, checkpoint: Path | None, period: float)
                 raise changed
             if known < len(values):
                 checksum = zlib.crc32(values[known:].tobytes(), checksum)
-                model = _learn_chunk(model, chunk, known, chunks.length, checksum)
+                model = _learn_chunk(model, chunk, known, checksum)
                 if checkpoint and time.monotonic() - saved_at >= period:
                     model.save(checkpoint)
                     saved_at = time.monotonic()
@@ -100,15 +99,14 @@ def _learn(model: Model, chunks: Chunks, checkpoint: Path | None, period: float)
     return model
 
 
-def _learn_chunk(model: Model, chunk: Chunk, known: int, length: int, checksum: int) -> Model:
+def _learn_chunk(model: Model, chunk: Chunk, known: int, checksum: int) -> Model:
     """Learn all but the first `known` rows."""
     rows, done = len(chunk.xs), model.progress
     mask = chunk.ready & (np.arange(rows) >= known)
-    xs, ys, mask = (padded(array, length) for array in (chunk.xs, chunk.ys, mask))
-    state, info = ngjax.replay(model.state, xs, ys, mask)
+    state, info = ngjax.replay(model.state, chunk.xs, chunk.ys, mask)
     info = ngjax.Info(*map(np.asarray, info))  # type: ignore[arg-type]
-    skipped = np.asarray(info.status == ngjax.Status.REJECTED)[:rows]
-    history = done.history.extended(info, ys) if done.history else History.of(info, ys)
+    skipped = np.asarray(info.status == ngjax.Status.REJECTED)
+    history = done.history.extended(info, chunk.ys) if done.history else History.of(info, chunk.ys)
     skips = done.skips.plus(skipped, chunk, model.schema)
     return Model(state, model.schema, Pass(chunk.start + rows, checksum, skips, history))
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ngjax.compiler import stored
-from ngjax.elementary import exp_at_most_one
+from ngjax.elementary import exp_at_most_one, exp_near_one
 from ngjax.gaussian.projection import bounded
 from ngjax.learner import Row
 from ngjax.ngnet.adaptive import gates
@@ -47,7 +47,7 @@ class Peaks(NamedTuple):
     def responsibility(self, claim: Claim) -> Array:
         """Equation 5, over the winner's."""
         excess = claim.log_joint - self.log_joint
-        return jnp.where(excess > _LEAST_CLAIM, exp_at_most_one(excess), 0)
+        return jnp.where(excess > _LEAST_CLAIM, exp_near_one(excess), 0)
 
     def has_a_part(self, claim: Claim, least_gate: Array) -> Array:
         responsible = claim.log_joint - self.log_joint > _LEAST_CLAIM

@@ -1,18 +1,9 @@
-"""Rounding shapes up on the host, because each new shape takes seconds to compile."""
-
-import numpy as np
+"""Making room for new classes in steps, because each new number takes seconds to compile."""
 
 from ngjax.epnn import grow_classes
 from ngjax.state import State, grow
 
 _FEWEST_CLASSES = 8
-
-
-def padded(rows: np.ndarray, length: int) -> np.ndarray:
-    """`rows`, followed by zeros."""
-    result = np.zeros((length, *rows.shape[1:]), rows.dtype)
-    result[: len(rows)] = rows
-    return result
 
 
 def with_room_for(state: State, classes: int) -> State:
