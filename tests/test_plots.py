@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 import ngjax
 from ngjax import epnn, ngnet, plots
 from ngjax.arguments import padded
-from ngjax.cli.chunks import MOST_ROWS
 from ngjax.plots import History
 
 ROWS = 3000
@@ -17,8 +16,8 @@ YS = 3 * XS[:, 1:] + 0.1 * RANDOM.normal(size=(ROWS, 1))
 
 
 def replay(state, xs, ys):
-    """At the command line's length, which is compiled already."""
-    xs, ys, mask = (padded(rows, MOST_ROWS) for rows in (xs, ys, np.ones(len(xs), bool)))
+    """With padding, which no curve may count."""
+    xs, ys, mask = (padded(rows, 2 * ROWS) for rows in (xs, ys, np.ones(len(xs), bool)))
     return *ngjax.replay(state, xs, ys, mask), ys
 
 
