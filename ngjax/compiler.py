@@ -167,7 +167,13 @@ def one_kernel(function: Callable[..., T], rows: Array, *args: Any, small: bool)
         return kernel(*lax.optimization_barrier((rows, args)))
 
 
-def several_kernels(function: Callable[..., T], *args: Any) -> T:
-    """`function(*args)` as CPU code, of which it makes only parts into `one_kernel`."""
+def several_kernels(function: Callable[..., T], rows: Array, *args: Any, small: bool) -> T:
+    """`one_kernel`, but from JAX 0.12 only around the `kernel_within` that `function` names."""
+    if _BEFORE_0_12:
+        return one_kernel(function, rows, *args, small=small)
     with _within("kernel"):
-        return function(*args)
+        return function(rows, *args)
+
+
+def kernel_within(function: Callable[[T], T], carry: T) -> T:
+    return function(carry) if _BEFORE_0_12 else xla_metadata_call(function, **_ONE_KERNEL)(carry)

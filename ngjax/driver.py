@@ -17,6 +17,7 @@ from ngjax import counts, info
 from ngjax.arguments import in_range
 from ngjax.compiler import (
     any_lane,
+    kernel_within,
     one_kernel,
     overwrite,
     rarely,
@@ -35,6 +36,7 @@ from ngjax.units import Pool, scratch
 from ngjax.units.blocked import BlockedPool
 from ngjax.units.dense import DensePool
 
+_FEW_COLUMNS = 16
 _STRIDE = 16
 """Rows that the lanes of a wide batch take in step between chances to manipulate."""
 
@@ -232,7 +234,7 @@ class _ManyColumnsDriver(_Driver):
     """Leaves the review out of the kernel, whose time to compile grows faster than its size."""
 
     def between_reviews(self, learn: Callable[[Carry], Carry], carry: Carry) -> Carry:
-        return one_kernel(lambda _, carry: learn(carry), self.stop, carry, small=False)
+        return kernel_within(learn, carry)
 
 
 class _WideDriver(_Driver):
@@ -293,9 +295,9 @@ def learn_rows(state: State, rows: Rows, *, wide: bool) -> tuple[State, Reports]
     arguments = (stop, state, rows, _blank_reports(state.learner, len(rows.mask)))
     if wide:
         after, reports, count = _drive(*arguments, kind=_WideDriver)
-    elif state.has_many_columns:
+    elif state.learner.width > _FEW_COLUMNS:
         drive = partial(_drive, kind=_ManyColumnsDriver)
-        after, reports, count = several_kernels(drive, *arguments)
+        after, reports, count = several_kernels(drive, *arguments, small=state.is_small)
     else:
         drive = partial(_drive, kind=_Driver)
         after, reports, count = one_kernel(drive, *arguments, small=state.is_small)

@@ -88,13 +88,9 @@ class State:
         return self.config.learner(self.input_dim, self.output_dim, self.dtype)
 
     @property
-    def has_many_columns(self) -> bool:
-        return self.learner.width > 40
-
-    @property
     def is_small(self) -> bool:
         """Whether no operation on this model is large enough for XLA to spread over threads."""
-        narrow = not self.has_many_columns and self.input_dim + self.output_dim <= 48
+        narrow = self.learner.width <= 40 and self.input_dim + self.output_dim <= 48
         return narrow and self.capacity <= 16_384
 
     def open(self, pool: type[Pool]) -> tuple[Memory, Origin]:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,20 @@ def per_row(call: Any, rows: int, repeats: int = 3) -> Timing:
 
 
 def replay(state: State, xs: np.ndarray, ys: np.ndarray, repeats: int = 3) -> Timing:
+    jax.clear_caches()  # or a model of a shape that has been timed would seem to compile at once
     return per_row(lambda: ngjax.replay(state, xs, ys), len(xs), repeats)
+
+
+def small_batches(state: State, xs: np.ndarray, ys: np.ndarray, length: int = 100) -> float:
+    def loop() -> State:
+        current = state
+        for start in range(0, len(xs), length):
+            current, _ = ngjax.replay(
+                current, xs[start : start + length], ys[start : start + length]
+            )
+        return current
+
+    return per_row(loop, len(xs), 2).seconds
 
 
 @jax.jit
@@ -37,19 +51,23 @@ def own_scan(state: State, xs: np.ndarray, ys: np.ndarray) -> float:
 
 
 @jax.jit
-def copy_only(state: State, x: Any, y: Any) -> Any:
-    """What JAX charges for a call with these arguments, with no learning in it."""
-    return [array + 1 for array in jax.tree.leaves(state) if array.ndim], (x + 1, y + 1)
+def _add(array: Any, row: Any) -> Any:
+    return array + row[0]
 
 
-def python_loop(state: State, xs: np.ndarray, ys: np.ndarray, update: Any = ngjax.update) -> float:
+def bare_call(state: State, xs: np.ndarray, _: np.ndarray) -> float:
+    """What JAX charges for a call with one array and one NumPy row, with no learning in it."""
+    rows = list(xs[:LOOP_ROWS].astype(np.float32))
+    return per_row(lambda: reduce(_add, rows, state.kernels), len(rows), 2).seconds
+
+
+def python_loop(state: State, xs: np.ndarray, ys: np.ndarray) -> float:
     rows = list(zip(xs[:LOOP_ROWS], ys, strict=False))
 
     def loop() -> State:
         current = state
         for x, y in rows:
-            result, _ = update(current, x, y)
-            current = result if isinstance(result, State) else current
+            current, _ = ngjax.update(current, x, y)
         return current
 
     return per_row(loop, len(rows), 2).seconds
@@ -86,13 +104,17 @@ def scikit_learn(state: State, xs: np.ndarray, ys: np.ndarray) -> float:
     return per_row(lambda: kind().fit(xs, ys.ravel()).state_, len(xs), 2).seconds
 
 
-def river_loop(state: State, xs: np.ndarray, ys: np.ndarray) -> float:
-    rows = list(zip(as_dicts(xs[:LOOP_ROWS]), ys.ravel().tolist(), strict=False))
+def river_loop(state: State, xs: np.ndarray, ys: np.ndarray, *, predicts: bool) -> float:
+    length = LOOP_ROWS if predicts else len(xs)
+    rows = list(zip(as_dicts(xs[:length]), ys.ravel().tolist(), strict=False))
 
-    def loop() -> None:
+    def loop() -> State | None:
         model = river.EPNNClassifier() if state.classifies else river.NGnetRegressor()
         for row, target in rows:
+            if predicts:
+                model.predict_one(row)
             model.learn_one(row, target)
+        return model.state
 
     return per_row(loop, len(rows), 2).seconds
 

@@ -71,7 +71,7 @@ def cross() -> None:
     for name, measure in (
         ("Own scan of `update`", time.own_scan),
         ("`update` from Python", time.python_loop),
-        ("A jitted call that only copies", partial(time.python_loop, update=time.copy_only)),
+        ("A jitted call that only adds", time.bare_call),
     ):
         took = measure(_paper(), xs, ys)
         print_row(
@@ -135,10 +135,12 @@ def interfaces() -> None:
     print_row("AMF `learn_one`", *(peer.learn for peer in peers))
     print_row("`replay`", *(run.seconds for run in replays))
     for name, measure in {
+        "`replay`, 100 rows a call": time.small_batches,
         "Own scan of `update`": time.own_scan,
         "`update` from Python": time.python_loop,
         "scikit-learn `fit`": time.scikit_learn,
-        "river `learn_one`": time.river_loop,
+        "river `learn_one`": partial(time.river_loop, predicts=False),
+        "river `predict_one`, then `learn_one`": partial(time.river_loop, predicts=True),
         "Study of 20 seeds, with compilation": time.study,
         "`ngjax replay`, 500,000 rows, whole process": time.command_line,
     }.items():
