@@ -223,7 +223,9 @@ class _Driver:
     def begin(self, memory: Memory, origin: Origin) -> Progress:
         zero = jnp.int32(0)
         row = self.centre(self.at(zero), origin, zero)
-        columns = scratch.blank(memory.units.format, self.learner.dtype, row.y.size)
+        columns = scratch.blank(
+            memory.units.format.blocks, self.learner.dtype, self.learner.targets
+        )
         shapes = self.observe.eval_shape(memory, row, columns)[0][1]
         nothing = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)
         tally = Counts(*[zero] * len(Counts._fields))

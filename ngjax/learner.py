@@ -64,9 +64,13 @@ class Learner(ABC):
     """Whether a full model gives up a unit for a new one, rather than go without."""
 
     @property
+    def targets(self) -> int:
+        return 0 if self.classifies else self.output_dim
+
+    @property
     def width(self) -> int:
         """The columns that have an origin: the inputs, and a regression's targets."""
-        return self.input_dim + (0 if self.classifies else self.output_dim)
+        return self.input_dim + self.targets
 
     def number(self, value: Any) -> Array:
         return jnp.asarray(value, self.dtype)

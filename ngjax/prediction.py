@@ -15,7 +15,7 @@ from ngjax.offsets import offset_swamps_targets, without_loss
 from ngjax.origin import Precise
 from ngjax.platforms import by_platform
 from ngjax.state import State, require_single
-from ngjax.units import Pool
+from ngjax.units import Pool, scratch
 from ngjax.units.blocked import BlockedPool
 from ngjax.units.dense import DensePool
 
@@ -96,11 +96,15 @@ def _row_by_row(state: State, xs: Precise, *, method: str) -> Any:
     def fill(rows: Array, state: State, xs: Precise, results: Any) -> Any:
         one_row = _row_function(state, BlockedPool, method)
 
-        def step(row: Array, results: Any) -> Any:
-            result = one_row(jax.tree.map(lambda part: take(part, row), xs))
-            return jax.tree.map(lambda all, one: overwrite(all, (row,), one[None]), results, result)
+        def step(row: Array, carry: tuple[Any, list[Array]]) -> tuple[Any, list[Array]]:
+            results, columns = carry
+            x = jax.tree.map(lambda part: take(part, row), xs)
+            result, columns = scratch.reusing(columns, lambda: one_row(x))
+            write = partial(jax.tree.map, lambda all, one: overwrite(all, (row,), one[None]))
+            return write(results, result), columns
 
-        return repeat(rows, step, results)
+        spare = scratch.blank(len(state.kernels), state.dtype, state.learner.targets)
+        return repeat(rows, step, (results, spare))[0]
 
     shapes = jax.eval_shape(partial(_all_at_once, method=method), state, xs)
     blank = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)

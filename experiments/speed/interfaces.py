@@ -33,9 +33,8 @@ def small_batches(state: State, xs: np.ndarray, ys: np.ndarray, length: int = 10
     def loop() -> State:
         current = state
         for start in range(0, len(xs), length):
-            current, _ = ngjax.replay(
-                current, xs[start : start + length], ys[start : start + length]
-            )
+            rows = slice(start, start + length)
+            current, _ = ngjax.replay(current, xs[rows], ys[rows])
         return current
 
     return per_row(loop, len(xs), 2).seconds

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import get_opaque_trace_state
 
-from ngjax.units.pool import BLOCK, Format
+from ngjax.units.pool import BLOCK
 
 T = TypeVar("T")
 
@@ -26,9 +26,9 @@ class _Shelf(NamedTuple):
 _shelf: ContextVar[_Shelf | None] = ContextVar("shelf", default=None)
 
 
-def blank(format: Format, dtype: Any, outputs: int) -> list[Array]:
+def blank(blocks: int, dtype: Any, targets: int) -> list[Array]:
     """More columns than a row needs. XLA drops those that are never taken."""
-    return [jnp.zeros((format.blocks, BLOCK), dtype)] * (8 + 2 * outputs)
+    return [jnp.zeros((blocks, BLOCK), dtype)] * (8 + 2 * targets)
 
 
 def reusing(columns: list[Array], compute: Callable[[], T]) -> tuple[T, list[Array]]:
