@@ -20,7 +20,7 @@ from ngjax.state import State, require_single
 
 MAX_ROWS = WORD - 1
 """In one call of `replay`. A model's lifetime has no limit."""
-_CHUNK_NUMBERS, _SHORTEST_CHUNK = 49_152, 64
+_CHUNK_NUMBERS = 49_152
 """A longer chunk makes fewer calls for a long stream, and more padding for a short one."""
 
 
@@ -44,7 +44,8 @@ def replay(
     if not (mask is None or isinstance(mask, Array)):
         mask = np.array(mask)  # a copy, as in `receive`
     if runs_on_host(state, xs, ys, mask):
-        return _replay_in_chunks(state, real_numbers("xs", xs), real_numbers("ys", ys), mask)
+        with jax.transfer_guard("allow"):  # nothing leaves the host
+            return _replay_in_chunks(state, real_numbers("xs", xs), real_numbers("ys", ys), mask)
     arrays, reports, swamped = _replay(state, receive("xs", xs), receive("ys", ys), mask)
     info = Info(without_loss(reports.prediction, swamped), reports.code)
     return _with_arrays(state, *arrays), info
@@ -55,7 +56,8 @@ def _replay_in_chunks(
 ) -> tuple[State, Info]:
     """Rows of any number, precision and layout all go to one compiled program."""
     _require_rows(state, xs.shape, ys.shape, mask)
-    length, chunk = len(xs), max(_CHUNK_NUMBERS // state.learner.width, _SHORTEST_CHUNK)
+    numbers = max(_CHUNK_NUMBERS, state.statistics.size // 4)  # each call copies the model
+    length, chunk = len(xs), numbers // state.learner.width
     ys = ys.reshape(length, *_target_shapes(state)[0])
     mask = np.ones(length, bool) if mask is None else np.asarray(mask)
     parts = []

@@ -74,7 +74,10 @@ def test_any_length_or_type_of_rows_shares_one_program_and_its_results(model):
     chex.assert_trees_all_equal(jax.tree.map(lambda field: field[mask], info), dense_info)
     assert (info.status[~mask] == ngjax.Status.PADDING).all()
     assert (np.diff(info.num_units)[~mask[1:]] == 0).all()
-    assert ngjax.count(ngjax.replay(state, jnp.asarray(xs[:3]), ys[:3])[0]).learned == 403
+    on_device = jnp.asarray(xs[:3]), jnp.asarray(ys[:3])
+    with jax.transfer_guard("disallow"):
+        state, _ = ngjax.replay(state, *on_device)
+    assert ngjax.count(state).learned == 403
     assert learning._replay._cache_size() == programs
 
 

@@ -28,6 +28,7 @@ from ngjax.units.pool import BLOCK, Column, Format, Pool, Unit, is_reduction, re
 
 T = TypeVar("T")
 _SMALL_FIELD, _LONGEST_RUN = 4, 8
+_COPIED_AS_SCALARS = range(24, 2 * BLOCK + 1)
 
 
 @dataclass(frozen=True)
@@ -285,7 +286,7 @@ class BlockedPool(Pool):
         for start, field in kernel.items():
             kernels = overwrite(kernels, (block, start, lane), field)
         for start, field in moments.items():
-            part = lanes.vectorised(field, slot) if 24 <= field.size <= 2 * BLOCK else field
+            part = lanes.vectorised(field, slot) if field.size in _COPIED_AS_SCALARS else field
             statistics = overwrite(statistics, (slot, start), part)
         return replace(self, kernels=kernels, statistics=statistics)
 
@@ -339,11 +340,8 @@ def _runs(fields: list[tuple[int, Array]]) -> list[tuple[int, Array]]:
     for start, field in fields:
         first, run = runs[-1] if runs else (0, [])
         adjacent = first + sum(map(len, run)) == start
-        if (
-            adjacent
-            and 0 < len(run) < _LONGEST_RUN
-            and max(len(run[-1]), len(field)) <= _SMALL_FIELD
-        ):
+        small = all(len(part) <= _SMALL_FIELD for part in (*run, field))
+        if adjacent and small and 0 < len(run) < _LONGEST_RUN:
             run.append(field)
         else:
             runs.append((start, [field]))

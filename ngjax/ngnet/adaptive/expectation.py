@@ -16,6 +16,8 @@ from ngjax.units import ArgMax, Dot, Max, Min, Pool, Sum
 
 _LEAST_CLAIM = math.log(0.03)
 """A unit with less than this part of the winner's responsibility has none."""
+_NO_GATE = -1000
+"""Finite, though its exponential is zero in any precision."""
 _INPUT_POWER = 1.38
 _TARGET_POWER = 0.27
 """At full power the units would sort the rows by their noise, and predict none of them well."""
@@ -42,7 +44,7 @@ class Peaks(NamedTuple):
     def exponent(self, claim: Claim) -> Array:
         """The log of a sharpened gate over the largest."""
         exponent = self.sharpness * (claim.log_gate - self.log_gate)
-        return jnp.where(exponent > -100, exponent, -100)
+        return jnp.where(exponent > _NO_GATE, exponent, _NO_GATE)
 
     def responsibility(self, claim: Claim) -> Array:
         """Equation 5, over the winner's."""
