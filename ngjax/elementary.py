@@ -1,7 +1,7 @@
-"""The exponentials and the logarithm that run once for each unit and row.
+"""Elementary functions that run for each unit and row.
 
 XLA's spend most of their instructions on arguments that never occur here. In a float32 CPU kernel
-these use short polynomials instead, which err by about as much as float32 rounds.
+the exponentials and the logarithm are short polynomials, which err about as much as float32 rounds.
 """
 
 import math
@@ -38,6 +38,15 @@ def _polynomial(terms: Sequence[Array | float], x: Array) -> Array:
 
 def _is_short(values: Array) -> bool:
     return in_kernel() and values.dtype == jnp.float32
+
+
+def larger(first: Array, second: Array) -> Array:
+    """In one instruction, unlike `jnp.maximum`. It passes over a `second` that is NaN."""
+    return lax.select(second > first, second, first)
+
+
+def smaller(first: Array, second: Array) -> Array:
+    return lax.select(second < first, second, first)
 
 
 def exp_at_most_one(exponent: Array) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ngjax.compiler import alone, finished, overwrite, repeat, stored, take, window
-from ngjax.elementary import log_of_positive
+from ngjax.elementary import larger, log_of_positive
 
 T = TypeVar("T")
 
@@ -50,8 +50,10 @@ def total(values: Array, axis: int | None = None) -> Array:
 
 def over_columns(term: Callable[[Array | int], Array], count: int) -> Array:
     """Across units: the sum of `term(column)`, written out unless that would be slow to compile."""
+    if count <= _UNROLLED:
+        return reduce(jnp.add, map(term, range(count)))
     if count <= _SHORT:
-        return alone(lambda: sum(map(term, range(1, count)), term(0)))
+        return alone(lambda: reduce(jnp.add, map(term, range(count))))
     return alone(lambda: repeat(count - 1, lambda i, so_far: so_far + term(i + 1), term(0)))
 
 
@@ -119,14 +121,14 @@ def factorise(covariance: Array, input_dim: int, floor: Array) -> Factors:
     index = jnp.arange(len(covariance), dtype=jnp.int32)
 
     def eliminate(k: Array | int, matrix: Array) -> Array:
-        pivot = jnp.maximum(_row(_row(matrix, k), k), _row(floor, k))
+        pivot = larger(_row(floor, k), _row(_row(matrix, k), k))
         multiples = jnp.where(index > k, _column(matrix, k), 0) / pivot
         cleared = (index > k)[:, None] & (index == k)[None, :]
         return jnp.where(cleared, -multiples[:, None], matrix - outer(multiples, _row(matrix, k)))
 
     n = input_dim
     matrix = _steps(n, eliminate, covariance + diagonal_matrix(floor))
-    pivots = jnp.maximum(diagonal(matrix), floor)[:n]
+    pivots = larger(floor, diagonal(matrix))[:n]
     unit_lower = jnp.where(jnp.eye(n, dtype=bool), 1, jnp.tril(matrix[:n, :n]))
     return Factors(
         whitening=unit_lower / jnp.sqrt(pivots)[:, None],
@@ -145,7 +147,7 @@ def _factorise_by_rows(covariance: Array, n: int, floor: Array) -> Factors:
         matrix, precisions = carry  # a precision is zero until its row is finished
         multiples = finished(lambda: (_column(matrix, k) * precisions)[:n])
         row = finished(lambda: take(matrix, k) - combine_rows(multiples, matrix))
-        precision = 1 / jnp.maximum(take(row, k), take(floor, k))
+        precision = 1 / larger(take(floor, k), take(row, k))
         return overwrite(matrix, (k,), row[None]), overwrite(precisions, (k,), precision[None])
 
     start = jnp.concatenate([covariance + diagonal_matrix(floor), identity], axis=1)

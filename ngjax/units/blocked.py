@@ -27,7 +27,7 @@ from ngjax.units.layout import Layout
 from ngjax.units.pool import BLOCK, Column, Format, Pool, Unit, is_reduction, register_pool
 
 T = TypeVar("T")
-_SMALL_FIELD, _LONGEST_RUN = 4, 8
+_SMALL_FIELD, _LONGEST_RUN = 1, 8
 _COPIED_AS_SCALARS = range(24, 2 * BLOCK + 1)
 
 

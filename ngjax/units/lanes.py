@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from ngjax.compiler import alone, select
+from ngjax.elementary import larger, smaller
 from ngjax.gaussian.linalg import LIBRARY_SIZE
 from ngjax.units.pool import BLOCK, ArgMax, Dot, Max, Min, Sum
 
@@ -27,20 +28,12 @@ def numbers() -> Array:
     return jnp.arange(BLOCK, dtype=jnp.int32)
 
 
-def _larger(first: Array, second: Array) -> Array:
-    return lax.select(second > first, second, first)  # one instruction, unlike jnp.maximum
-
-
-def _smaller(first: Array, second: Array) -> Array:
-    return lax.select(second < first, second, first)
-
-
 _RULES: dict[type, tuple[Combine, float]] = {
     Sum: (lax.add, 0),
     Dot: (lax.add, 0),
-    Min: (_smaller, jnp.inf),
-    Max: (_larger, -jnp.inf),
-    ArgMax: (_larger, -jnp.inf),
+    Min: (smaller, jnp.inf),
+    Max: (larger, -jnp.inf),
+    ArgMax: (larger, -jnp.inf),
 }
 """How each reduction combines two values, and the value that changes nothing."""
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ngjax.compiler import stored
+from ngjax.elementary import exp_at_most_one
 from ngjax.gaussian.linalg import outer, total
 from ngjax.gaussian.moments import Moments, absorb, weight_ceiling
 from ngjax.learner import Row
@@ -70,7 +71,7 @@ def maximise(
             age=age,
             curvature=stored((1 - rate) * old.curvature + rate * bend),
         )
-        gate = jnp.exp(peaks.exponent(claim)) / expected.total_gate
+        gate = exp_at_most_one(peaks.exponent(claim)) / expected.total_gate
         witness = change.Witness(row.y, own, expected.prediction, gate, claim.distance / n)
         new = new._replace(alarm=change.raised_alarm(old, witness, prior.scale[n:], suspicion))
         staleness = unit.kernel.staleness + share + change.fires(new, alarm)

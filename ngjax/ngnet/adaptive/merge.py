@@ -11,7 +11,7 @@ from ngjax.gaussian.moments import combine
 from ngjax.gaussian.projection import bounded, project
 from ngjax.ngnet.adaptive.prior import Prior
 from ngjax.ngnet.adaptive.unit import Kernel, reborn
-from ngjax.units import ArgMax, Pool, Unit
+from ngjax.units import ArgMax, Min, Pool, Unit
 
 _CANDIDATES = 7
 """Units that look for a partner in one search. The next search goes on from the last of them."""
@@ -37,10 +37,11 @@ def search(units: Pool, cursor: Array, prior: Prior) -> Search:
     metric = _SEPARATION / n / (diagonal(prior.shape + prior.blur) + 1e-6 * prior.scale[:n])
 
     def consider(_: Array, best: Search) -> Search:
-        def is_next(_: Kernel, slots: Array) -> ArgMax:
-            return ArgMax(-((slots - best.cursor - 1) & (_SLOTS - 1)).astype(metric.dtype))
+        def steps_ahead(_: Kernel, slots: Array) -> Min:
+            return Min(((slots - best.cursor - 1) & (_SLOTS - 1)).astype(metric.dtype))
 
-        _, slot = units.across(is_next, units.slots)
+        ahead = jnp.minimum(units.across(steps_ahead, units.slots), _SLOTS).astype(jnp.int32)
+        slot = (best.cursor + 1 + ahead) & (_SLOTS - 1)
         one = units.get(slot).kernel
 
         def saving(others: Kernel, slots: Array) -> ArgMax:

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from ngjax.compiler import stored
+from ngjax.compiler import when
 from ngjax.gaussian import linalg
 from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.paper import unit
@@ -32,14 +32,16 @@ def stands_out(units: Pool, slot: Array, rule: str, threshold: Array) -> Array:
 def _above_neighbours(units: Pool, slot: Array, own: Kernel, factor: Array) -> Array:
     """Without sorting: the nearest unit that is noisy enough to object must be no neighbour."""
 
-    def nearest_objector(kernels: Kernel, slots: Array) -> tuple[Array, Min]:
+    def measure(kernels: Kernel, slots: Array) -> tuple[Array, Min, Min]:
         distance = jnp.where(slots == slot, jnp.inf, unit.squared_distance(kernels, own.centre))
-        distance = stored(distance)
         objects = factor * kernels.noise_variance >= own.noise_variance
-        return distance, Min(jnp.where(objects, distance, jnp.inf))
+        return distance, Min(distance), Min(jnp.where(objects, distance, jnp.inf))
 
-    distances, nearest = units.across(nearest_objector, units.slots)
-    nearer = units.across(lambda _, d: Sum((d < nearest).astype(jnp.int32)), distances)
+    def count_nearer(_: Array) -> Array:
+        return units.across(lambda _, d: Sum((d < objector).astype(jnp.int32)), distances)
+
+    distances, nearest, objector = units.across(measure, units.slots)
+    nearer = when(nearest < objector, count_nearer, jnp.int32(0))
     return (units.count > 1) & (nearer >= jnp.minimum(NEIGHBOURS, units.count - 1))
 
 

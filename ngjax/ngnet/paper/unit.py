@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from ngjax.compiler import take
-from ngjax.elementary import log_of_positive
+from ngjax.elementary import larger, log_of_positive
 from ngjax.gaussian import linalg
 from ngjax.gaussian.linalg import Factors
 from ngjax.gaussian.moments import Moments, rounding_floor
@@ -55,7 +55,7 @@ def factorise(moments: Moments, input_dim: int) -> tuple[Factors, Array]:
     """Equations 7 to 9: the factors, and the noise variance."""
     floor = rounding_floor(moments)
     factors = linalg.factorise(moments.covariance, input_dim, floor)
-    return factors, jnp.maximum(linalg.diagonal(factors.residual), floor[input_dim:]).mean()
+    return factors, larger(floor[input_dim:], linalg.diagonal(factors.residual)).mean()
 
 
 def derived(seed: Seed, input_dim: int) -> Unit:
