@@ -247,7 +247,7 @@ class BlockedPool(Pool):
 
     def free_slot(self) -> Array:
         def first_gap(block: Array, lowest: Array) -> Array:
-            low, high = lanes.to_bits(~self._active(block))
+            low, high = lanes.to_bits(~self._active(block), block)
             slot = block * BLOCK + lanes.pop_lowest(low, high)[0]
             return jnp.where(low | high != 0, jnp.minimum(slot, lowest), lowest)
 
@@ -292,7 +292,7 @@ class BlockedPool(Pool):
 
     def _recount(self) -> Self:
         def tally(block: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
-            live = sum(map(lax.population_count, lanes.to_bits(self._active(block))))
+            live = lanes.count(self._active(block), block)
             return so_far[0] + live, jnp.where(live > 0, block + 1, so_far[1])
 
         count, extent = repeat(self.extent, tally, (jnp.int32(0), jnp.int32(0)))
@@ -312,7 +312,7 @@ class BlockedPool(Pool):
         def visit(block: Array, carry: T) -> T:
             table = self.kernels if table_of is None else table_of(carry)
             mask = chosen(self._block(table, block), *_in_block(columns, block))
-            low, high = lanes.to_bits(mask & self._active(block))
+            low, high = lanes.to_bits(mask & self._active(block), block)
 
             def next_unit(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
                 lane, low, high = lanes.pop_lowest(*state[:2])

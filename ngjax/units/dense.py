@@ -11,6 +11,7 @@ from jax import Array, lax
 from ngjax.units.pool import (
     ArgMax,
     Column,
+    Count,
     Dot,
     Format,
     Max,
@@ -117,6 +118,8 @@ class DensePool(Pool):
         match output:
             case Sum(values):
                 return _where(self.active, values, jnp.zeros_like(values)).sum(-1, values.dtype)
+            case Count(mask):
+                return self._reduce(Sum(mask.astype(jnp.int32)))
             case Dot(weights, values):
                 return self._reduce(Sum(weights * values))
             case Min(values):

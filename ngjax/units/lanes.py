@@ -14,7 +14,7 @@ from jax import Array, lax
 from ngjax.compiler import alone, select
 from ngjax.elementary import larger, smaller
 from ngjax.gaussian.linalg import LIBRARY_SIZE
-from ngjax.units.pool import BLOCK, ArgMax, Dot, Max, Min, Sum
+from ngjax.units.pool import BLOCK, ArgMax, Count, Dot, Max, Min, Sum
 
 _VECTOR = 8
 _WORD = 32
@@ -62,6 +62,8 @@ def vectorised(values: Array, index: Array) -> Array:
 
 def begin(reduction: Any) -> Any:
     """The running total for one reduction of `Pool.across`. A sum's is a vector."""
+    if isinstance(reduction, Count):
+        return jnp.int32(0)
     values, neutral = reduction.values, _RULES[type(reduction)][1]
     width = (_VECTOR,) if isinstance(reduction, Sum | Dot) else ()
     start = jnp.full((*values.shape[:-1], *width), neutral, values.dtype)
@@ -69,6 +71,8 @@ def begin(reduction: Any) -> Any:
 
 
 def accumulate(reduction: Any, so_far: Any, block: Array, live: Live) -> Any:
+    if isinstance(reduction, Count):
+        return so_far + count(reduction.values & live(), block)
     (combine, neutral), values = _RULES[type(reduction)], reduction.values
     if isinstance(reduction, Dot):  # the test on the weights makes the loop heavy enough
         products = jnp.where(reduction.weights > 0, reduction.weights * values, 0)
@@ -93,10 +97,15 @@ def finish(reduction: Any, so_far: Any) -> Any:
     return _to_scalar(lax.add, so_far) if isinstance(reduction, Sum | Dot) else so_far
 
 
-def to_bits(mask: Array) -> tuple[Array, Array]:
+def to_bits(mask: Array, block: Array) -> tuple[Array, Array]:
     """A block's mask as a low and a high word."""
-    bits = jnp.where(mask, 1 << (numbers() & (_WORD - 1)), 0)
+    bits = vectorised(jnp.where(mask, 1 << (numbers() & (_WORD - 1)), 0), block)
     return tuple(bits.reshape(2, _WORD).sum(1, jnp.int32))
+
+
+def count(mask: Array, block: Array) -> Array:
+    low, high = to_bits(mask, block)
+    return lax.population_count(low) + lax.population_count(high)
 
 
 def pop_lowest(low: Array, high: Array) -> tuple[Array, Array, Array]:

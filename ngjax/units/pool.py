@@ -38,6 +38,12 @@ class Sum(NamedTuple):
     values: Array
 
 
+class Count(NamedTuple):
+    """Asks how many live units are true in a mask."""
+
+    values: Array
+
+
 class Dot(NamedTuple):
     """Asks for the sum of products. The `weights` must be zero in free slots: see `Pool.live`."""
 
@@ -64,7 +70,7 @@ class ArgMax(NamedTuple):
 
 
 def is_reduction(output: Any) -> bool:
-    return isinstance(output, Sum | Dot | Min | Max | ArgMax)
+    return isinstance(output, Sum | Count | Dot | Min | Max | ArgMax)
 
 
 @dataclass(frozen=True)

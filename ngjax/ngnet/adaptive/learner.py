@@ -26,7 +26,7 @@ from ngjax.ngnet.adaptive.expectation import expect
 from ngjax.ngnet.adaptive.maximisation import maximise
 from ngjax.ngnet.adaptive.review import review
 from ngjax.ngnet.adaptive.shared import Shared, blank
-from ngjax.units import Pool, Sum, Unit
+from ngjax.units import Count, Pool, Unit
 
 
 class Request(NamedTuple):
@@ -111,7 +111,7 @@ class AdaptiveLearner(Learner):
         learning = units.after((after.lag, ripe)).learning_if(live & ~produces)
         alarm = jnp.where(opens, jnp.inf, change.threshold(config.alarm, shared.unrest))
         learning = maximise(learning, row, trust, alarm, expected, shared, config)
-        stale = learning.across(lambda k: Sum(jnp.int32(unit.is_stale(k, units.count)))) > 0
+        stale = learning.across(lambda k: Count(unit.is_stale(k, units.count))) > 0
 
         memory = Memory(
             replace(learning, learning=units.learning),

@@ -13,7 +13,7 @@ from ngjax.learner import Changes, Learner, Memory, Outcome, Row
 from ngjax.ngnet import forgetting
 from ngjax.ngnet.paper import delete, merge, produce, split, unit
 from ngjax.ngnet.paper.unit import Kernel
-from ngjax.units import ArgMax, Column, Max, Min, Pool, Sum, Unit
+from ngjax.units import ArgMax, Column, Count, Max, Min, Pool, Unit
 
 
 class Shared(NamedTuple):
@@ -185,7 +185,7 @@ class PaperLearner(Learner):
         """The M-step (equations 6 to 9), and whether it left a unit to delete."""
         rule, ceiling = self.config.forgetting, weight_ceiling(self.dtype)
 
-        def reweigh(kernels: Kernel, density: Array) -> tuple[Kernel, tuple[Array, Sum]]:
+        def reweigh(kernels: Kernel, density: Array) -> tuple[Kernel, tuple[Array, Count]]:
             responsibility = density * scale
             decay, gain = forgetting.factors(rule, responsibility, log_discount)
             decay = stored(decay)
@@ -197,7 +197,7 @@ class PaperLearner(Learner):
                 updates=stored(jnp.where(weight > ceiling, updates * (1 - share), updates)),
             )
             threshold = self.number(0) if self.config.delete is None else self.config.delete
-            return kernels, (share, Sum(delete.is_idle(kernels, threshold).astype(jnp.int32)))
+            return kernels, (share, Count(delete.is_idle(kernels, threshold)))
 
         def matters(kernels: Kernel, share: Array) -> Array:
             at_least_a_row = jnp.where(kernels.weight > 1, kernels.weight, 1)

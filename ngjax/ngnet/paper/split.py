@@ -8,7 +8,7 @@ from ngjax.gaussian import linalg
 from ngjax.gaussian.moments import Moments
 from ngjax.ngnet.paper import unit
 from ngjax.ngnet.paper.unit import Kernel, Seed
-from ngjax.units import Min, Pool, Sum, Unit
+from ngjax.units import Count, Min, Pool, Sum, Unit
 
 NEIGHBOURS = 2
 LEAST_WEIGHT = 25
@@ -38,7 +38,7 @@ def _above_neighbours(units: Pool, slot: Array, own: Kernel, factor: Array) -> A
         return distance, Min(distance), Min(jnp.where(objects, distance, jnp.inf))
 
     def count_nearer(_: Array) -> Array:
-        return units.across(lambda _, d: Sum((d < objector).astype(jnp.int32)), distances)
+        return units.across(lambda _, d: Count(d < objector), distances)
 
     distances, nearest, objector = units.across(measure, units.slots)
     nearer = when(nearest < objector, count_nearer, jnp.int32(0))
