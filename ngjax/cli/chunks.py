@@ -1,4 +1,4 @@
-"""A table's rows as the float64 arrays that a model takes, in chunks of one length."""
+"""A table's rows as the float64 arrays that a model takes, in chunks."""
 
 import re
 from collections.abc import Iterator
