@@ -1,5 +1,6 @@
 """`update` and `replay`: predict each row, then learn it."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from ngjax.driver import Reports, Rows, learn_rows
 from ngjax.info import Info
 from ngjax.offsets import offset_swamps_targets, without_loss
 from ngjax.origin import Precise
-from ngjax.platforms import by_platform, runs_on_host
+from ngjax.platforms import by_platform, host_can_feed
 from ngjax.state import State, require_single
 
 MAX_ROWS = WORD - 1
@@ -43,8 +44,9 @@ def replay(
     require_single(state)
     if not (mask is None or isinstance(mask, Array)):
         mask = np.array(mask)  # a copy, as in `receive`
-    if runs_on_host(state, xs, ys, mask):
-        with jax.transfer_guard("allow"):  # nothing leaves the host
+    if host_can_feed(state, xs, ys, mask):
+        # Rows that are JAX arrays are on the CPU, so cutting them up moves nothing to a device.
+        with jax.transfer_guard("allow") if isinstance(xs, Array) else nullcontext():
             return _replay_in_chunks(state, real_numbers("xs", xs), real_numbers("ys", ys), mask)
     arrays, reports, swamped = _replay(state, receive("xs", xs), receive("ys", ys), mask)
     info = Info(without_loss(reports.prediction, swamped), reports.code)

@@ -41,15 +41,19 @@ def by_platform(cpu: Callable[..., T], wide: Callable[..., T], *args: Any, smoot
     return jax.tree.unflatten(jax.tree.structure(results), outputs)
 
 
-def runs_on_host(*args: Any) -> bool:
-    """Whether a call with these arguments would run at once, untransformed, on one CPU device."""
+def host_can_feed(state: Any, *rows: Any) -> bool:
+    """Whether a call would run at once on one device, with rows that are in the host's memory."""
     with jax.core.eval_context():
         untransformed = get_opaque_trace_state()
-    arrays = [leaf for leaf in jax.tree.leaves(args) if isinstance(leaf, Array)]
-    if get_opaque_trace_state() != untransformed or not arrays:
+    if get_opaque_trace_state() != untransformed:
         return False
-    devices = set().union(*(array.devices() for array in arrays))
-    return len(devices) == 1 and devices.pop().platform == "cpu"
+    of_rows = _devices(rows)
+    return len(_devices(state) | of_rows) == 1 and all(d.platform == "cpu" for d in of_rows)
+
+
+def _devices(tree: Any) -> set[Any]:
+    arrays = (leaf for leaf in jax.tree.leaves(tree) if isinstance(leaf, Array))
+    return set().union(*(array.devices() for array in arrays))
 
 
 def _trace(function: Callable[..., Any], args: Sequence[Array]) -> tuple[Any, Any]:
