@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ngjax._engine import counts, forecasts, info
+from ngjax._engine.bundle import Bundle
 from ngjax._engine.counts import Counts
 from ngjax._engine.info import Status
 from ngjax._engine.loops import STRIDE, Carry, Loops, WideLoops
@@ -56,8 +57,16 @@ def _drive(
 
         return run(closed, stop, state.config, state.counters, rows, carry)
 
-    def is_unfinished(carry: Carry) -> Array:
-        return kind.go((carry[0].position < stop) | carry[0].pending.review)
+    def bundled(carry: Carry) -> Bundle[Carry]:
+        return Bundle.of(carry, joined=run is not in_place)
+
+    def turn(carry: Bundle[Carry]) -> Bundle[Carry]:
+        carry = stage(lambda loops, old: bundled(loops.pause(*old.open())), carry)
+        return stage(lambda loops, old: bundled(loops.until_pause(*old.open())), carry)
+
+    def is_unfinished(carry: Bundle[Carry]) -> Array:
+        progress, _ = carry.open()
+        return kind.go((progress.position < stop) | progress.pending.review)
 
     def follow(loops: Loops, recent: Recent, tape: Array) -> tuple[Recent, Array]:
         return forecasts.follow(loops.step.learner.forecaster, loops.stop, recent, tape)
@@ -65,9 +74,7 @@ def _drive(
     model, zero, no = state.open(kind.pool), jnp.int32(0), jnp.bool_(False)
     tally, nothing = Counts(*[zero] * len(Counts._fields)), Pending(None, None, no, no)
     start = Progress(model._replace(recent=()), zero, nothing, tally, [])  # type: ignore[arg-type]
-    progress, log = lax.while_loop(
-        is_unfinished, lambda c: stage(kind.until_pause, *stage(kind.pause, *c)), (start, log)
-    )
+    progress, log = lax.while_loop(is_unfinished, turn, bundled((start, log))).open()
     recent, forecast = model.recent, log.code[:0]
     if log.tape is not None:
         recent, forecast = stage(follow, recent, log.tape)

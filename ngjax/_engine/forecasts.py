@@ -11,7 +11,7 @@ from jax import Array
 from ngjax._engine.arguments import in_range
 from ngjax._engine.learner import Row
 from ngjax._recent import Forecaster, Lesson, Recent
-from ngjax._xla.compiler import overwrite, repeat, take
+from ngjax._xla.compiler import overwrite, repeat, stored, take
 
 
 def line(row: Row, answer: Array, weight: Array) -> Array:
@@ -41,7 +41,7 @@ def follow(
         answer, weight = answers(forecaster, cells), cells[-1]
         if not forecaster.classifies:  # sums of larger errors could overflow
             weight = jnp.where(in_range(answer).all(), weight, 0)
-        lesson = Lesson(x, y, answer, weight)
+        lesson = Lesson(x, y, answer, stored(weight))
         recent, forecast = forecaster.step(carry[0], lesson)
         return recent, overwrite(carry[1], (position,), forecast[None])
 

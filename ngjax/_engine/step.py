@@ -21,6 +21,7 @@ from ngjax._units import scratch
 from ngjax._xla.compiler import (
     rarely,
     select,
+    stored,
     take,
 )
 
@@ -105,12 +106,13 @@ class Step:
     def learn_row(self, progress: Progress, raw: Rows, go: Array) -> tuple[Progress, Log]:
         """The ordinary step. Unless `go` holds, the model and the position stay as they are."""
         learner, model, tally = self.learner, progress.model, progress.counts
-        valid, real, before = self.is_valid(raw), raw.weights != 0, model.memory
+        raw, before = stored(raw), model.memory
+        valid, real = stored(self.is_valid(raw)), raw.weights != 0
         learns, rejected = go & valid, go & real & ~valid
         if learner.takes_tables:
             met = learns & intake.measurable(learner, raw.values)
             model = model._replace(origin=model.origin.meet(raw.values, met))
-        row, mean_weight = self.row(raw, model, tally.learned)
+        row, mean_weight = stored(self.row(raw, model, tally.learned))
         memory = before._replace(units=replace(before.units, learning=learns))
         row, (memory, outcome), columns = self.observe(memory, row, progress.scratch)
         memory = Memory(

@@ -19,7 +19,7 @@ from ngjax._xla.compiler import (
     take,
     window,
 )
-from ngjax._xla.elementary import larger, log_of_positive
+from ngjax._xla.elementary import larger, log_of_positive, smaller
 
 T = TypeVar("T")
 
@@ -53,6 +53,22 @@ def total(values: Array, axis: int | None = None) -> Array:
     if len(axes) == 1 and 0 < values.shape[axes[0]] <= _UNROLLED:
         return reduce(lax.add, jnp.unstack(values, axis=axes[0]))
     return reduced(lax.add, values, 0, axes)
+
+
+def highest(values: Array) -> Array:
+    """Of a vector. It passes over NaN, and shares its comparison with the pools'."""
+    return reduced(larger, values, -jnp.inf, (0,))
+
+
+def lowest(values: Array) -> Array:
+    return reduced(smaller, values, jnp.inf, (0,))
+
+
+def place_of_highest(values: Array) -> Array:
+    """The first, as an int32."""
+    places = jnp.arange(len(values), dtype=jnp.int32)
+    last = len(values) - 1
+    return reduced(lax.min, jnp.where(values == stored(highest(values)), places, last), last, (0,))
 
 
 def over_columns(term: Callable[[Array | int], Array], count: int) -> Array:
@@ -125,16 +141,17 @@ def factorise(covariance: Array, input_dim: int, floor: Array) -> Factors:
     """
     if _UNROLLED < len(covariance) <= _SHORT:
         return _factorise_by_rows(covariance, input_dim, floor)
-    index = jnp.arange(len(covariance), dtype=jnp.int32)
+    index, floor = jnp.arange(len(covariance), dtype=jnp.int32), stored(floor)
 
     def eliminate(k: Array | int, matrix: Array) -> Array:
         pivot = larger(_row(floor, k), _row(_row(matrix, k), k))
         multiples = jnp.where(index > k, _column(matrix, k), 0) / pivot
         cleared = (index > k)[:, None] & (index == k)[None, :]
-        return jnp.where(cleared, -multiples[:, None], matrix - outer(multiples, _row(matrix, k)))
+        rest = matrix - outer(multiples, _row(matrix, k))
+        return stored(jnp.where(cleared, -multiples[:, None], rest))
 
     n = input_dim
-    matrix = _steps(n, eliminate, covariance + diagonal_matrix(floor))
+    matrix = _steps(n, eliminate, stored(covariance + diagonal_matrix(floor)))
     pivots = larger(floor, diagonal(matrix))[:n]
     unit_lower = jnp.where(jnp.eye(n, dtype=bool), 1, jnp.tril(matrix[:n, :n]))
     return Factors(
@@ -181,7 +198,7 @@ def top_eigenvector(symmetric: Array, squarings: int) -> Array:
 
     projector = repeat(squarings, square, symmetric)
     projector += tiny * jnp.eye(len(projector), dtype=projector.dtype)
-    vector = take(projector, lax.argmax(diagonal(projector), 0, jnp.int32))
+    vector = take(projector, place_of_highest(diagonal(projector)))
     vector /= total(jnp.abs(vector))
     return vector / jnp.sqrt(total(vector**2))
 

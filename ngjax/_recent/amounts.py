@@ -98,9 +98,8 @@ class Amounts(Forecaster[Filter]):
         noise, scaled = spread.noise(misses, error, size), stored(stack / size[:, None])
         gain, covariance = kalman.observe(head.covariance, scaled, noise, weight)
         weights = head.weights + gain * (error / size)[:, None]
-        of_map, of_memory, of_last = _losses(
-            trust, *(jnp.abs(e) / step for e in (y - answer, error, y - last))
-        )
+        in_steps = stored([jnp.abs(e) / step for e in (y - answer, error, y - last)])
+        of_map, of_memory, of_last = stored(_losses(trust, *in_steps))
         # Until a target has moved twice it has no step in which earlier losses could be compared.
         horizon = jnp.where(usual.moves[self.outcomes][: len(y)] > 1, HORIZON, 1)
         per_step = usual.inverse[self.outcomes]

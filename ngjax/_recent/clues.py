@@ -86,5 +86,5 @@ def gather(past: Past, likeness: Likeness, guide: Motion, recent: Line) -> tuple
     if past.step is not None:
         near = jnp.where(jnp.abs(offsets) < FAR * past.step[:, None], offsets, 0)
         echo, tilt = echo * past.step, tilt * past.step[: len(tilt)]
-    level, nearby, weight = sums(_FADING.astype(last.dtype) * near, weights * offsets, weights)
-    return Clues(last, level, nearby / weight, echo, tilt), guess
+    level, nearby = sums(_FADING.astype(last.dtype) * near, weights * offsets)
+    return Clues(last, level, nearby / total(weights), echo, tilt), guess

@@ -167,13 +167,13 @@ class Forecaster(ABC, Generic[Head]):
     def _learn(self, rows: Trail, skill: Skill[Head], lesson: Lesson) -> tuple[Skill[Head], Array]:
         found, guess, offset = self._look(rows, skill, lesson.x)
         row = jnp.hstack([lesson.x, self.outcome(lesson)], dtype=lesson.x.dtype)
-        skill = skill._replace(steps=steps.measure(skill.steps, row - rows.last))
+        skill = skill._replace(steps=stored(steps.measure(skill.steps, stored(row - rows.last))))
         verdict, share = self.judge(skill, found, lesson), at_most(lesson.weight, 1)
         skill = skill._replace(
             motion=motion.learn(skill.motion, guess, verdict.echo, share, skill.trust.lessons),
             line=line.learn(skill.line, offset, verdict.tilt, share),
             head=verdict.head,
-            trust=trust.score(skill.trust, verdict.losses, lesson.weight),
+            trust=stored(trust.score(skill.trust, verdict.losses, lesson.weight)),
         )
         return skill, verdict.forecast
 

@@ -1,6 +1,6 @@
 """The pool for CPUs: loops over the blocks that hold live units, and over the chosen units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import filterfalse
@@ -162,14 +162,18 @@ class BlockedPool(Pool):
         self, chosen: Callable[..., Array], function: Callable[..., Unit], *columns: Column
     ) -> Self:
         def learn(pool: Self, slot: Array) -> Self:
-            def changes() -> tuple[dict[int, Array], dict[int, Array]]:
-                old = pool.get(slot)
-                return self._changes(old, function(old, *self.value(columns, slot)))
-
-            return pool._write(slot, *finished(changes))
+            return pool._replace_unit(slot, lambda old: function(old, *self.value(columns, slot)))
 
         extent = jnp.where(self.learning, self.extent, 0)
         return self._fold_chosen(chosen, columns, extent, learn, self, lambda pool: pool.kernels)
+
+    def at(self, slots: Sequence[Array], function: Callable[[Unit, Array], Unit]) -> Self:
+        def learn(index: Array, pool: Self) -> Self:
+            slot = jnp.where((index == 0) & (slots[0] >= 0), slots[0], slots[-1])
+            return pool._replace_unit(slot, lambda old: function(old, slot))
+
+        count = sum(jnp.int32(slot >= 0) for slot in slots)
+        return repeat(jnp.where(self.learning & (self.extent > 0), count, 0), learn, self)
 
     def best(
         self, chosen: Callable[..., Array], score: Callable[..., Array], *columns: Column
@@ -257,7 +261,7 @@ class BlockedPool(Pool):
 
     def free_slot(self) -> Array:
         def first_gap(block: Array, lowest: Array) -> Array:
-            low, high = lanes.to_bits(~self._active(block), block)
+            low, high = lanes.to_bits(~self._active(block))
             slot = block * BLOCK + lanes.pop_lowest(low, high)[0]
             return jnp.where(low | high != 0, jnp.minimum(slot, lowest), lowest)
 
@@ -274,6 +278,13 @@ class BlockedPool(Pool):
 
     def _active(self, block: Array) -> Array:
         return _in_block(self.active, block) > 0
+
+    def _replace_unit(self, slot: Array, function: Callable[[Unit], Unit]) -> Self:
+        def changes() -> tuple[dict[int, Array], dict[int, Array]]:
+            old = self.get(slot)
+            return self._changes(old, function(old))
+
+        return self._write(slot, *finished(changes))
 
     def _changes(self, old: Unit, new: Unit) -> tuple[dict[int, Array], dict[int, Array]]:
         """The two records' replaced fields, shaped for their tables, by where they start."""
@@ -304,7 +315,7 @@ class BlockedPool(Pool):
 
     def _recount(self) -> Self:
         def tally(block: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
-            live = lanes.count(self._active(block), block)
+            live = lanes.count(self._active(block))
             return so_far[0] + live, jnp.where(live > 0, block + 1, so_far[1])
 
         count, extent = repeat(self.extent, tally, (jnp.int32(0), jnp.int32(0)))
@@ -324,7 +335,7 @@ class BlockedPool(Pool):
         def visit(block: Array, carry: T) -> T:
             table = self.kernels if table_of is None else table_of(carry)
             mask = chosen(self._block(table, block), *_in_block(columns, block))
-            low, high = lanes.to_bits(mask & self._active(block), block)
+            low, high = lanes.to_bits(mask & self._active(block))
 
             def next_unit(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
                 lane, low, high = lanes.pop_lowest(*state[:2])

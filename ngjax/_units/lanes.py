@@ -11,15 +11,15 @@ from jax import Array, lax
 
 from ngjax._units.layout import Record
 from ngjax._units.pool import BLOCK, ArgMax, Count, Dot, Max, Min, Reduction, Sum
-from ngjax._xla.compiler import alone, reduced, select
+from ngjax._xla.compiler import alone, reduced, select, stored
 from ngjax._xla.elementary import larger, smaller
 
-_VECTOR = 8
+_VECTOR = 16
 _WORD = 32
 _NOWHERE = 1 << 30
 Combine = Callable[[Array, Array], Array]
 Running = Record
-"""A reduction so far: an array, or for an `ArgMax` a value and its slot."""
+"""A reduction so far: an array, or for an `ArgMax` the best of each lane and their slots."""
 Live = Callable[[], Array]
 """Reads a block's active mask where it is used: XLA would copy one that was shared."""
 
@@ -57,50 +57,57 @@ def vectorised(values: Array, index: Array) -> Array:
 
 
 def begin(reduction: Reduction) -> Running:
-    """The running total for one reduction of `Pool.across`. A sum's is a vector."""
+    """The running total for one reduction of `Pool.across`: a vector, until `finish`."""
     if isinstance(reduction, Count):
         return jnp.int32(0)
     values, neutral = reduction.values, _RULES[type(reduction)][1]
-    width = (_VECTOR,) if isinstance(reduction, Sum | Dot) else ()
-    start = jnp.full((*values.shape[:-1], *width), neutral, values.dtype)
-    return (start, jnp.int32(0)) if isinstance(reduction, ArgMax) else start
+    width = BLOCK if isinstance(reduction, ArgMax) else _VECTOR
+    start = jnp.full((*values.shape[:-1], width), neutral, values.dtype)
+    return (start, jnp.zeros(BLOCK, jnp.int32)) if isinstance(reduction, ArgMax) else start
 
 
 def accumulate(reduction: Reduction, so_far: Running, block: Array, live: Live) -> Running:
     if isinstance(reduction, Count):
-        return so_far + count(reduction.values & live(), block)
+        return so_far + count(reduction.values & live())
     (combine, neutral), values = _RULES[type(reduction)], reduction.values
     if isinstance(reduction, Dot):  # the test on the weights makes the loop heavy enough
         products = jnp.where(reduction.weights > 0, reduction.weights * values, 0)
         return so_far + _to_vector(combine, products, neutral)
 
     def fold() -> Running:
+        if isinstance(reduction, ArgMax):
+            return select(
+                (values > so_far[0]) & live(), (values, block * BLOCK + numbers()), so_far
+            )
         masked = jnp.where(jnp.broadcast_to(live(), values.shape), values, neutral)
-        vector = _to_vector(combine, masked, neutral)
-        if isinstance(reduction, Sum):
-            return so_far + vector
-        top = _to_scalar(combine, vector)
-        if not isinstance(reduction, ArgMax):
-            return combine(so_far, top)
-        places = jnp.where((values == top) & live(), block * BLOCK + numbers(), _NOWHERE)
-        slot = _to_scalar(lax.min, _to_vector(lax.min, places, _NOWHERE))
-        return select(top > so_far[0], (top, slot), so_far)
+        return combine(so_far, _to_vector(combine, masked, neutral))
 
     return alone(fold)  # with the values' own arithmetic fused in, it would be scalar code
 
 
 def finish(reduction: Reduction, so_far: Running) -> Running:
-    return _to_scalar(lax.add, so_far) if isinstance(reduction, Sum | Dot) else so_far
+    if isinstance(reduction, Count):
+        return so_far
+    combine, neutral = _RULES[type(reduction)]
+    if not isinstance(reduction, ArgMax):
+        return stored(_to_scalar(combine, so_far))
+
+    def first_of_the_best() -> Running:
+        top = _to_scalar(combine, _to_vector(combine, so_far[0], neutral))
+        places = jnp.where(so_far[0] == top, so_far[1], _NOWHERE)
+        return top, _to_scalar(lax.min, _to_vector(lax.min, places, _NOWHERE))
+
+    return alone(first_of_the_best)
 
 
-def to_bits(mask: Array, block: Array) -> tuple[Array, Array]:
+def to_bits(mask: Array) -> tuple[Array, Array]:
     """A block's mask as a low and a high word."""
-    bits = vectorised(jnp.where(mask, 1 << (numbers() & (_WORD - 1)), 0), block)
+    bits = jnp.where(mask, 1 << (numbers() & (_WORD - 1)), 0)
     return tuple(bits.reshape(2, _WORD).sum(1, jnp.int32))
 
 
-def count(mask: Array, block: Array) -> Array:
-    low, high = to_bits(mask, block)
+def count(mask: Array) -> Array:
+    low, high = to_bits(mask)
     return lax.population_count(low) + lax.population_count(high)
 
 

@@ -10,7 +10,7 @@ Functions of one `Unit` get plain arrays.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -206,6 +206,14 @@ class Pool(ABC):
     @property
     def has_room(self) -> Array:
         return self.count < self.format.capacity
+
+    def at(self, slots: Sequence[Array], function: Callable[[Unit, Array], Unit]) -> Self:
+        """`each`, for the live units in one or two slots that differ. A slot of -1 is none."""
+
+        def chosen(_: Record, own: Array) -> Array:
+            return (own == slots[0]) | (own == slots[-1])
+
+        return self.each(chosen, function, self.slots)
 
     def read(self, function: Callable[[], T]) -> T:
         """`function()`, which reads units by `get` or `value` and may be followed by a write."""

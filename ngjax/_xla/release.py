@@ -28,6 +28,7 @@ JAXLIB = _numbers(jaxlib.version.__version__)
 IS_TESTED = max(JAXLIB, _numbers(jax.version.__version__)) <= NEWEST_TESTED
 FUSES_ANY_LOOP = IS_TESTED and JAXLIB >= (0, 12, 1)
 """Earlier releases abort on an unused argument of a fused loop, and refuse a large operation."""
+TAKES_PASSES = IS_TESTED and min(JAXLIB, _numbers(jax.version.__version__)) >= (0, 10, 2)
 
 _unthreaded = jax.make_user_context(False)  # unlike a ContextVar, a key of JAX's caches of traces
 
@@ -36,10 +37,13 @@ def tuned(function: Callable[P, T]) -> tuple[Callable[P, T], dict[str, str | int
     """`function` for an outermost `jit`, and the compiler options that it then needs."""
     if not IS_TESTED or jax.default_backend() != "cpu":
         return function, {}
-    options: dict[str, str | int] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    options: dict[str, str | int] = {
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner,small-while-loop-hoisting",
+        "xla_cpu_prefer_vector_width": 512,
+    }
     if not jax.config.read("jax_disable_most_optimizations"):
-        # Higher levels take up to twice as long over a fused loop, which then runs no faster.
-        options["xla_backend_optimization_level"] = 1
+        # Higher levels take longer over a fused loop, which then runs no faster.
+        options["xla_backend_optimization_level"] = 2 if FUSES_ANY_LOOP else 1
 
     @wraps(function)
     def unthreaded(*args: P.args, **kwargs: P.kwargs) -> T:

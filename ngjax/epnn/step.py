@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ngjax._engine.learner import Memory, Outcome, Row
-from ngjax._units import Pool, Unit
+from ngjax._units import Pool, Unit, once
 from ngjax._xla.compiler import select, take, when
 from ngjax.epnn import (
     activation,
@@ -26,7 +26,6 @@ from ngjax.epnn.activation import Point
 from ngjax.epnn.add import is_novel
 from ngjax.epnn.contest import Contest, hold
 from ngjax.epnn.shared import Shared
-from ngjax.epnn.unit import Kernel
 
 _LEAST_DOUBT = 0.01
 """A row with less has nothing to teach the gains and the smoothing."""
@@ -57,10 +56,10 @@ def observe(
     (units, before), x = memory, row.x.x
     label, majority = row.y.astype(x.dtype), before.census.majority
     winner, rival = contest = hold(units, row.x, label, before.prior)
-    right, new_class = contest.right, winner.score == -jnp.inf
+    right, new_class = once(contest.right), winner.score == -jnp.inf
     answer = jnp.where(units.count > 0, jnp.where(right, row.y, rival.label), majority)
 
-    seen = stream.follow(before.stream, x, missing, before.columns.standardised(x), label)
+    seen = once(stream.follow(before.stream, x, missing, before.columns.standardised(x), label))
     shared = before._replace(
         stream=seen, errors=change.watch(before.errors, before.census, row.y, right, row.weight)
     )
@@ -70,17 +69,13 @@ def observe(
         lead=floor.score(before.lead, answer, majority, row.y, row.weight),
         wait=before.wait - 1,
     )
-    idle = seen.idle & ~new_class
+    idle = once(seen.idle & ~new_class)
     shared = select(idle, before._replace(stream=seen), shared)
 
     novel = is_novel(contest, row.weight, seen.drifting, before.prior)
-    wants = new_class | ((novel | (seen.rows <= review.FIRST_ROWS)) & ~idle)
+    wants = once(new_class | ((novel | (seen.rows <= review.FIRST_ROWS)) & ~idle))
     adds = wants & (units.has_room | new_class)
     full = wants & (units.count >= units.format.capacity - 1)
-
-    def is_taught(_: Kernel, slots: Array) -> Array:
-        corrected = (lesson.step > 0) | (lesson.log_kept < 0)
-        return ((slots == winner.slot) & ~new_class) | ((slots == rival.slot) & corrected)
 
     def teach(unit: Unit, slot: Array) -> Unit:
         """Gain moves from the rival to the winner, which takes the row unless it starts a unit."""
@@ -94,7 +89,9 @@ def observe(
         unit = maximisation.learn(unit, x, taken, lesson.doubt, forgetting_rate, before.prior)
         return maximisation.cut(unit, jnp.where(won, 0, lesson.log_kept))
 
-    units = units.after((lesson, adds)).learning_if(~idle).each(is_taught, teach, units.slots)
+    corrected = (lesson.step > 0) | (lesson.log_kept < 0)
+    pupils = jnp.where(new_class, -1, winner.slot), jnp.where(corrected, rival.slot, -1)
+    units = units.after((lesson, adds)).learning_if(~idle).at(pupils, teach)
     upkeep = units.read(
         lambda: units.get(winner.slot).kernel.is_stale | units.get(rival.slot).kernel.is_spent
     )
@@ -141,9 +138,8 @@ def _judge(units: Pool, shared: Shared, row: Row[Point], contest: Contest) -> tu
         calibration=select(fair, calibration, shared.calibration),
         votes=smoothing.cast(shared.votes, vote),
     )
-    return shared, Lesson(
-        fair, jnp.where(fair, doubt, 0), error, pulls, jnp.where(contradicted, log_kept, 0)
-    )
+    log_kept = once(jnp.where(contradicted, log_kept, 0))
+    return shared, Lesson(fair, jnp.where(fair, doubt, 0), error, pulls, log_kept)
 
 
 def _derivatives(

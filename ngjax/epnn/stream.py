@@ -7,6 +7,7 @@ from jax import Array
 
 from ngjax._gaussian.linalg import total
 from ngjax._gaussian.moments import Moments
+from ngjax._units import once
 from ngjax.epnn.arithmetic import HORIZON, zeros
 
 _TREND_ROWS = 64
@@ -55,9 +56,9 @@ def blank(input_dim: int) -> Stream:
 
 def follow(stream: Stream, x: Array, missing: Array, standardised: Array, label: Array) -> Stream:
     last = jnp.where(missing, stream.last, x)
-    steps = jnp.where(stream.rows > 0, jnp.abs(last - stream.last), 0)
+    steps = once(jnp.where(stream.rows > 0, jnp.abs(last - stream.last), 0))
     same = ~_any(steps > 0) & (label == stream.label)
-    repeats = jnp.where(same, jnp.minimum(stream.repeats, _REPEATS) + 1, 1)
+    repeats = once(jnp.where(same, jnp.minimum(stream.repeats, _REPEATS) + 1, 1))
     counts = (repeats <= _REPEATS).astype(x.dtype)
     surprise = standardised.clip(-_FARTHEST, _FARTHEST) - stream.trend
     return Stream(

@@ -8,6 +8,7 @@ from jax import Array
 from ngjax._gaussian.projection import bounded
 from ngjax._units import ArgMax, Column, Max, Pool, once
 from ngjax._units.blending import posterior
+from ngjax._xla.elementary import log_of_positive
 from ngjax.ngnet.paper import network
 from ngjax.ngnet.paper.unit import Kernel
 
@@ -36,5 +37,5 @@ def expect(units: Pool, x: Array, y: Array) -> Expectation:
     gates, log_joints, (peak, winner) = units.across(log_joint)
     prediction = network.output(units, network.Gates(*gates))
     densities, scale = posterior(units, log_joints, peak)
-    log_density = peak - jnp.log(jnp.maximum(units.count, 1).astype(x.dtype) * scale)
+    log_density = peak - log_of_positive(jnp.maximum(units.count, 1).astype(x.dtype) * scale)
     return Expectation(prediction, log_density, densities, scale, winner)
