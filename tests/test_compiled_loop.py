@@ -1,15 +1,17 @@
 """What makes the loop fast, read from the compiled program, and what each release is asked for."""
 
+import re
 import runpy
 
 import jax
 import jaxlib.version
 import numpy as np
 import pytest
+from jax.experimental.serialize_executable import serialize
 from models import INPUTS, MODELS, PAPER, assert_close
 
 import ngjax
-from experiments.speed.program import compiled_replay, operations
+from experiments.speed.program import operations, replay_program
 from ngjax import epnn, ngnet
 from ngjax._xla import release
 
@@ -33,12 +35,16 @@ def copies_in_loops(program, *shapes):
 
 
 def assert_fast(state):
-    program = compiled_replay(state)
+    compiled = replay_program(state)
+    program = compiled.as_text()
     assert any(each.loops > 2 for each in operations(program))
     dispatched = dispatched_in_loops(program)
     assert sum(each.is_kernel for each in dispatched) <= 2, "the rows, and the review"
     assert all(each.loops == 1 for each in dispatched), "these run for each review, not each row"
     assert len(dispatched) < 16
+    # XLA may yet break a kernel up, which shows only in the number of pieces of machine code.
+    outside = [each for each in operations(program) if not any(o.is_kernel for o in each.within)]
+    assert len(set(re.findall(rb"[\w.-]+_kernel_module", serialize(compiled)[0]))) <= len(outside)
     assert not copies_in_loops(program, state.kernels.shape, state.statistics.shape)
 
 
@@ -90,7 +96,7 @@ def test_a_newer_release_gets_no_internal_attribute_and_the_same_results(monkeyp
     monkeypatch.setattr(release, "FUSES_ANY_LOOP", False)
     state = PAPER.init(capacity=97)  # a shape that nothing has traced
     assert_close(ngjax.replay(state, xs, ys)[1].prediction, expected, 1e-3)
-    assert len(dispatched_in_loops(compiled_replay(state))) > 16
+    assert len(dispatched_in_loops(replay_program(state).as_text())) > 16
     asked = jax.jit(ngjax.predict).lower(state, np.zeros((5, INPUTS))).as_text()
     assert "xla_cpu" not in asked
     assert "inlineable" not in asked

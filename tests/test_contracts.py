@@ -137,7 +137,7 @@ def test_the_accelerator_program_equals_the_cpu_one(model):
     empty = model.init(20, np.float64)
     arrays, (prediction, code, _), _ = wide(empty, *eventful_stream(model, 0), ALL)
     info = ngjax.Info(prediction if model.classifies else prediction.high, code)
-    assert_same_run((learning._with_arrays(empty, *arrays), info), solo_run(model, 0))
+    assert_same_run((learning.with_arrays(empty, arrays), info), solo_run(model, 0))
 
 
 @every_model

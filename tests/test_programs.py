@@ -1,6 +1,7 @@
 """Keeping compiled programs between runs."""
 
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -10,12 +11,14 @@ import jax
 import numpy as np
 import pytest
 from commands import ROOT
-from models import INPUTS, PAPER
+from models import INPUTS, MODELS, PAPER, assert_close
 
 import ngjax
 from ngjax import ngnet
+from ngjax._engine import state as state_module
+from ngjax._xla import executables, programs, records, release
 from ngjax._xla import program_key as keys
-from ngjax._xla import programs
+from ngjax._xla.at_once import as_one_kernel
 from ngjax._xla.program_key import UnknownCodeError, program_key
 from ngjax._xla.store import Store
 
@@ -130,6 +133,55 @@ def test_a_kept_program_for_one_row_takes_other_types_and_devices(keep_in, tmp_p
         np.testing.assert_allclose(prediction, expected, rtol=1e-5)
         assert prediction.device == model.shared.device
     assert any(folder.iterdir())
+
+
+def test_a_loaded_program_is_loaded_once_and_gives_ordinary_arrays(keep_in, tmp_path, monkeypatch):
+    keep_in(tmp_path)
+    jax.config.update("jax_enable_compilation_cache", False)  # its programs cannot be kept
+    try:
+        state, loads, load = PAPER.init(capacity=70), [], executables.loaded
+        ngjax.grow(state, 70)
+        monkeypatch.setattr(state_module._repack_compiled, "_compiled", {})
+        monkeypatch.setattr(executables, "loaded", lambda *a: loads.append(load(*a)) or loads[-1])
+        parts = state.unpack()
+        states = [state := state.repack(parts) for _ in range(3)]
+    finally:
+        jax.config.update("jax_enable_compilation_cache", True)
+    assert len(loads) == 1
+    assert loads[0] is not None
+    fresh = PAPER.init(capacity=70)
+    assert jax.typeof(states[-1].shared) == jax.typeof(fresh.shared)
+    jax.eval_shape(lambda state: jax.lax.scan(lambda *_: (fresh, 0), state, length=1), state)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
+def test_the_program_for_one_row_learns_what_replay_does(model):
+    xs, ys = model.stream(rows=150)
+    state = model.init()
+    for x, y in zip(xs, ys, strict=True):
+        (expected, _), (state, _) = ngjax.replay(state, x[None], y[None]), ngjax.update(state, x, y)
+        assert_close(ngjax.predict(state, xs), ngjax.predict(expected, xs), 1e-3)
+    assert not records._is_registered, "the process's other programs must not pay for the pass"
+
+
+@pytest.mark.skipif(not release.TAKES_PASSES, reason="this JAX takes no pass")
+def test_the_pass_shares_equal_reducers_and_wraps_constants():
+    def function(values):
+        count = jax.lax.while_loop(lambda n: n < values[0], lambda n: n + 1, 0.5)
+        return count, values.sum(), (values**2).reshape(2, -1).sum(0), values.max()
+
+    values = np.arange(3, 9, dtype=np.float32)
+    before = jax.jit(function).lower(values).compile().as_text()
+    try:
+        after = jax.jit(as_one_kernel(function)).lower(values).compile()
+    finally:
+        records.withdraw()
+    reducers = [
+        set(re.findall(r"reduce\(.*to_apply=(%[\w.]+)", p)) for p in (before, after.as_text())
+    ]
+    assert [*map(len, reducers)] == [3, 2]
+    assert "wrapped_constant" in after.as_text()
+    assert_close(after(values), function(values), 0)
 
 
 def test_a_later_process_traces_nothing_and_mends_a_damaged_entry(tmp_path):

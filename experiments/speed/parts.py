@@ -9,7 +9,7 @@ import jax
 
 import ngjax
 from experiments.speed.calls import empty
-from experiments.speed.program import callers, compiled_replay, operations
+from experiments.speed.program import callers, operations, replay_program
 from experiments.timing import print_header, print_row
 
 _PACKAGE = Path(ngjax.__file__).parent
@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("inputs", type=int)
     options = parser.parse_args()
     jax.config.update("jax_traceback_in_locations_limit", -1)
-    program = compiled_replay(empty(options.model, options.inputs)[0])
+    program = replay_program(empty(options.model, options.inputs)[0]).as_text()
     stacks, counts = callers(program), Counter()
     for operation in operations(program):
         frame = re.search(r"stack_frame_id=(\d+)", operation.text)

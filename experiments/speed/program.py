@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from jax.stages import Compiled
 
 from ngjax import State
 from ngjax._api import chunks, learning
@@ -37,13 +38,13 @@ class Operation(NamedTuple):
         return tuple(map(int, sizes[1].split(","))) if sizes else ()
 
 
-def compiled_replay(state: State) -> str:
+def replay_program(state: State) -> Compiled:
     """The program of a direct call."""
     rows = learning.chunk_length(state)
     target = () if state.classifies else (state.output_dim,)
     xs, ys = (chunks.padded_words(np.zeros((0, *s)), rows) for s in ((state.input_dim,), target))
     weights = np.zeros(rows, state.dtype)
-    return learning._replay.jitted().lower(state, xs, ys, None, weights).compile().as_text()
+    return learning._replay.jitted().lower(state, xs, ys, None, weights).compile()
 
 
 def operations(program: str) -> list[Operation]:

@@ -13,6 +13,8 @@ from experiments.speed.checkouts import HERE, Checkout, in_turn, seconds
 from experiments.timing import print_header, print_row
 
 _SIZES = (1_000, 10_000, 100_000, 1_000_000)
+_TURNS = 3
+"""A whole process takes up to a third longer in one run than in another."""
 _PATIENCE = 30.0
 """Seconds. Another library is not run on a table that would take it longer."""
 
@@ -36,10 +38,14 @@ def start(this: Checkout, other: Checkout) -> None:
             "predict": lambda file, model: [model, file, "--output", "predictions.csv"],
         }
         for name, arguments in commands.items():
-            before = other.command(name, *arguments(first, "other.ngjax"), cache="other")
-            run = partial(this.command, name, cache=f"start-{inputs}")
-            cold = run(*arguments(first, "this.ngjax"))
-            warm = min(run(*arguments(second, "this.ngjax")) for _ in range(2))
+            rounds = []
+            for cache in (f"start-{inputs}-{turn}" for turn in range(_TURNS)):
+                before = other.command(name, *arguments(first, "other.ngjax"), cache="other")
+                run = partial(this.command, name, cache=cache)
+                rounds.append(
+                    [before, *(run(*arguments(f, "this.ngjax")) for f in (first, second))]
+                )
+            before, cold, warm = np.min(rounds, axis=0).tolist()
             label = f"`ngjax {name}`, {inputs} inputs"
             print_row(label, before, cold, cold / before, warm, warm / before)
     before, now = (min(c.command("--help", cache="") for _ in range(2)) for c in (other, this))

@@ -12,6 +12,8 @@ from ngjax._engine.arguments import Float64Words, as_words
 
 T = TypeVar("T")
 
+_ON_HOST = frozenset({np.ndarray, np.float64, np.float32, np.int64, float, int, type(None)})
+
 
 def spans(length: int, chunk: int) -> Iterator[slice]:
     """The rows of each chunk. No rows make one empty chunk, which gives the results' shapes."""
@@ -21,8 +23,8 @@ def spans(length: int, chunk: int) -> Iterator[slice]:
 
 def padded(rows: np.ndarray, length: int, dtype: DTypeLike | None = None) -> np.ndarray:
     """A copy of `rows`, followed by zeros."""
-    result = np.zeros((length, *rows.shape[1:]), dtype or rows.dtype)
-    result[: len(rows)] = rows
+    result = np.empty((length, *rows.shape[1:]), dtype or rows.dtype)
+    result[: len(rows)], result[len(rows) :] = rows, 0
     return result
 
 
@@ -43,6 +45,6 @@ def joined(parts: Sequence[T], length: int) -> T:
 def cutting(*columns: object) -> AbstractContextManager[object]:
     """Rows that are JAX arrays are on the CPU, so cutting them up moves nothing to a device."""
     for column in columns:
-        if isinstance(column, jax.Array):
+        if type(column) not in _ON_HOST and isinstance(column, jax.Array):  # a slow test
             return jax.transfer_guard("allow")
     return nullcontext()

@@ -8,12 +8,12 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ngjax._api import chunks
+from ngjax._api import chunks, short_calls
 from ngjax._api.offsets import offset_swamps_targets, without_loss
+from ngjax._api.short_calls import Arrays, Frame, arrays_of, with_arrays
 from ngjax._engine.arguments import (
     Float64Words,
     Received,
-    as_words,
     is_traced,
     largest_value,
     precise,
@@ -36,7 +36,6 @@ _CHUNK_NUMBERS = 49_152
 """A longer chunk makes fewer calls for a long stream, and more padding for a short one."""
 
 
-Arrays = tuple[Array, ...]
 Column = Array | np.ndarray | None
 
 
@@ -60,10 +59,9 @@ def update(state: State, x: ArrayLike, y: ArrayLike, weight: ArrayLike = 1.0) ->
     require_single(state)
     weights = None if type(weight) is float and weight == 1 else _weights("weight", weight)
     if runs_on_one_cpu(state.shared, x, y, weights):
-        arrays, info = _update_joined.at_once(state, _joined(state, x, y, weights))
-    else:
-        arrays, info = _update(state, receive("x", x), receive("y", y), weights)
-    return _with_arrays(state, *arrays), info
+        return short_calls.call(_update_joined, state, _joined(state, x, y, weights), at_once=True)
+    arrays, info = _update(state, receive("x", x), receive("y", y), weights)
+    return with_arrays(state, arrays), info
 
 
 def replay(
@@ -100,7 +98,7 @@ def replay(
             xs, ys = real_numbers("xs", xs), real_numbers("ys", ys)
             return _replay_in_chunks(state, xs, ys, mask, weights)
     arrays, reports, swamped = _replay(state, receive("xs", xs), receive("ys", ys), mask, weights)
-    return _with_arrays(state, *arrays), Info(*(without_loss(part, swamped) for part in reports))
+    return with_arrays(state, arrays), Info(*(without_loss(part, swamped) for part in reports))
 
 
 def _weights(name: str, weights: ArrayLike) -> Array | np.ndarray:
@@ -118,14 +116,15 @@ def _weights(name: str, weights: ArrayLike) -> Array | np.ndarray:
     return weights
 
 
-def _joined(state: State, x: ArrayLike, y: ArrayLike, weight: Column) -> Float64Words:
-    """A row of any type as one array, since JAX takes microseconds over each."""
+def _joined(state: State, x: ArrayLike, y: ArrayLike, weight: Column) -> np.ndarray:
+    """A row of any type as the numbers of a short call."""
     with chunks.cutting(x, y, weight):
         x, y = real_numbers("x", x), real_numbers("y", y)
         _require_row(state, x.shape, y.shape, weight)
-        row = np.empty(x.size + y.size + 1)
-        row[: x.size], row[x.size : -1], row[-1] = x, y, 1 if weight is None else weight
-    return as_words(row)
+        n, width = x.size, x.size + y.size
+        row = short_calls.blank_numbers(state, width + 1)
+        row[:n], row[n:width], row[width] = x, y, 1 if weight is None else weight
+    return row
 
 
 def chunk_length(state: State) -> int:
@@ -148,7 +147,7 @@ def _replay_in_chunks(
         arrays, reports, swamped = _replay(
             state, *words, None, chunks.padded(weights[rows], chunk, state.dtype)
         )
-        state = _with_arrays(state, *arrays)
+        state = with_arrays(state, arrays)
         parts.append(reports)
     is_swamped = swamped is not None and bool(np.asarray(swamped))
     infos = [Info(*(without_loss(part, is_swamped) for part in reports)) for reports in parts]
@@ -158,17 +157,6 @@ def _replay_in_chunks(
     return state, jax.device_put(info)
 
 
-def _with_arrays(
-    state: State, kernels: Array, statistics: Array, shared: Array, counters: Array
-) -> State:
-    # The configuration is not returned through `jit`, where each array costs microseconds.
-    return State(kernels, statistics, shared, counters, state.config, state.shape)
-
-
-def _arrays(state: State) -> Arrays:
-    return state.kernels, state.statistics, state.shared, state.counters
-
-
 def _learn_one(
     state: State, x: Received, y: Received, weight: Array | None, *, wide: bool
 ) -> tuple[Arrays, Info]:
@@ -176,7 +164,7 @@ def _learn_one(
     _require_row(state, x.high.shape, y.high.shape, weight)
     x, y, weight = jax.tree.map(lambda part: part[None], (x, y, weight))
     state, reports = learn_rows(state, _rows(state, x, y, None, weight), wide=wide)
-    return _arrays(state), Info(*(without_loss(part, None)[0] for part in reports))
+    return arrays_of(state), Info(*(without_loss(part, None)[0] for part in reports))
 
 
 def _learn_many(
@@ -191,7 +179,7 @@ def _learn_many(
     xs, ys = precise("xs", xs, state.dtype), precise("ys", ys, state.dtype)
     _require_rows(state, xs.high.shape, ys.high.shape, mask, weights)
     state, reports = learn_rows(state, _rows(state, xs, ys, mask, weights), wide=wide)
-    return _arrays(state), reports, offset_swamps_targets(state)
+    return arrays_of(state), reports, offset_swamps_targets(state)
 
 
 def _require_row(state: State, x: tuple[int, ...], y: tuple[int, ...], weight: Column) -> None:
@@ -224,8 +212,8 @@ def _update(state: State, *row: object) -> tuple[Arrays, Info]:
 
 
 @Program
-def _update_joined(state: State, words: Float64Words) -> tuple[Arrays, Info]:
-    row, n = precise("row", words, state.dtype), state.input_dim
+def _update_joined(arrays: Arrays, words: Float64Words, *, frame: Frame) -> tuple[Arrays, Info]:
+    (state, row), n = short_calls.received(arrays, words, frame), frame.shape.input_dim
     y = jax.tree.map(lambda part: part[n:-1].reshape(_target_shapes(state)[0]), row)
     return _update(state, row.columns(slice(n)), y, row.high[-1] + row.low[-1])
 

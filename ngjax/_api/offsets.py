@@ -1,5 +1,6 @@
 """Predicting targets, such as timestamps, whose offset leaves float32 no digits for the signal."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -45,7 +46,7 @@ def without_offset(state: State) -> tuple[State, Precise]:
     point = model.origin.point
     inputs_only = jax.tree.map(lambda part: jnp.where(jnp.arange(len(part)) < n, part, 0), point)
     centred = state.close(model._replace(origin=model.origin._replace(point=inputs_only)))
-    return centred, point.columns(slice(n, None))
+    return replace(state, shared=centred.shared), point.columns(slice(n, None))
 
 
 def without_loss(prediction: Any, swamped: Array | bool | None) -> Any:

@@ -253,13 +253,24 @@ def _row_by_row(state: State, xs: Precise, count: Array | None, *, query: _Query
         return repeat(rows, step, (results, spare))[0]
 
     rows = xs.high.shape[0]
-    row = jax.tree.map(lambda part: jax.ShapeDtypeStruct(part.shape[1:], part.dtype), xs)
-    shapes = jax.eval_shape(lambda s, x: _row_function(s, DensePool, query)(x), state, row)
-    blank = jax.tree.map(lambda one: jnp.zeros((rows, *one.shape), one.dtype), shapes)
+    blank = _blank_results(state, query.method, rows)
     if rows == 0:
         return blank
     count = jnp.asarray(rows, jnp.int32) if count is None else count
     return one_kernel(fill, count, state, xs, blank, small=state.is_small)
+
+
+def _blank_results(state: State, method: _Method, rows: int) -> _Results:
+    each = jnp.zeros((rows, state.output_dim), state.dtype)
+    means = jnp.zeros(rows, jnp.int32) if state.classifies else Precise(each, each)
+    results: dict[_Method, _Results] = {
+        "predict": (means,),
+        "distribution": (means, each),
+        "uncertainty": (each, each),
+        "probabilities": (each,),
+        "log_density": (each[:, 0],),
+    }
+    return results[method]
 
 
 def _missing(like: Array) -> float:

@@ -1,17 +1,19 @@
 """Programs that learn and answer in turn, for callers on the host who would pay for each call."""
 
 from dataclasses import replace
+from operator import add
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ngjax._api import chunks
+from ngjax._api import chunks, short_calls
 from ngjax._api.learning import replay
 from ngjax._api.offsets import without_offset
-from ngjax._api.prediction import predict_distribution, predict_proba
-from ngjax._engine.arguments import Float64Words, as_words, precise
+from ngjax._api.prediction import predict, predict_distribution, predict_proba
+from ngjax._api.short_calls import Arrays, Frame, arrays_of
+from ngjax._engine.arguments import Float64Words, precise
 from ngjax._engine.origin import Precise
 from ngjax._engine.state import State
 from ngjax._xla.platforms import runs_on_one_cpu
@@ -45,11 +47,15 @@ def answers_while_learning(
     return _in_float64(chunks.joined(parts, len(rows)), state)
 
 
-def learn_then_forecast(state: State, rows: np.ndarray) -> tuple[State, np.ndarray]:
-    """Learn all but the last of these rows, and answer that one, in a single call."""
-    call = _learn_then_forecast.at_once if runs_on_one_cpu(state.shared) else _learn_then_forecast
-    learned, answer = call(state, as_words(rows))
-    return _configured(learned, state), _in_float64(answer, state)
+def learn_then_forecast(state: State, numbers: np.ndarray) -> tuple[State, list[float]]:
+    """Learn rows and forecast one more, in a single call: its means, or its probabilities.
+
+    `numbers` come from `short_calls.blank_numbers`, and hold the rows one after another.
+    """
+    at_once = runs_on_one_cpu(state.shared)
+    state, answer = short_calls.call(_learn_then_forecast, state, numbers, at_once=at_once)
+    high, low = np.asarray(answer).tolist()
+    return state, [*map(add, high, low)]
 
 
 def _configured(learned: State, before: State) -> State:
@@ -98,8 +104,16 @@ def _answer_then_learn(
 
 
 @Program
-def _learn_then_forecast(state: State, words: Float64Words) -> tuple[State, Array]:
-    rows = precise("rows", words, state.dtype)
+def _learn_then_forecast(
+    arrays: Arrays, words: Float64Words, *, frame: Frame
+) -> tuple[Arrays, Array]:
+    state, numbers = short_calls.received(arrays, words, frame)
+    width = state.input_dim + (1 if state.classifies else state.output_dim) + 1
+    rows = jax.tree.map(lambda part: part.reshape(-1, width), numbers)
     state = _learn(state, jax.tree.map(lambda part: part[:-1], rows))
     query = jax.tree.map(lambda part: part[-1, : state.input_dim], rows)
-    return replace(state, config=None), _answer(state, query, next_row=True)
+    if state.classifies:
+        chances = predict_proba(state, query, next_row=True)
+        return arrays_of(state), jnp.stack([chances, jnp.zeros_like(chances)])
+    centred, offset = without_offset(state)
+    return arrays_of(state), jnp.stack(offset.plus(predict(centred, query, next_row=True)))

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from numbers import Real
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -71,6 +72,16 @@ class Settings:
 
     def learner(self, input_dim: int, output_dim: int, dtype: np.dtype) -> "Learner":
         raise NotImplementedError
+
+    @cached_property
+    def flat(self) -> tuple[np.ndarray, jax.tree_util.PyTreeDef]:
+        """The numbers, on the host, and the structure that they fill."""
+        leaves, structure = jax.tree.flatten(self)
+        with jax.transfer_guard("allow"):
+            return np.array([np.asarray(leaf) for leaf in leaves], np.float64), structure
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "flat"}
 
     def summary(self) -> str:
         fields = dataclasses.fields(self)

@@ -15,6 +15,7 @@ from jax import Array
 from jax.extend.core import jaxpr_as_fun
 from jaxlib.xla_client import Client, DeviceList
 
+from ngjax._xla import records
 from ngjax._xla.compiler import one_kernel
 from ngjax._xla.fusable import can_be_fused
 
@@ -26,6 +27,7 @@ def as_one_kernel(function: Callable[..., T]) -> Callable[..., T]:
 
     @wraps(function)
     def call(*args: object, **static: object) -> T:
+        records.register()
         program, results = jax.make_jaxpr(partial(function, **static), return_shape=True)(*args)
 
         def run(rows: Array, *leaves: Array) -> tuple[list[Array], Array]:
@@ -35,6 +37,7 @@ def as_one_kernel(function: Callable[..., T]) -> Callable[..., T]:
         outputs, _ = one_kernel(run, jnp.int32(1), *leaves, small=fits)
         return jax.tree.unflatten(jax.tree.structure(results), outputs)
 
+    call.__name__ += f"_{records.MARK}"
     return call
 
 

@@ -1,6 +1,7 @@
 """Choosing, when a program is lowered, between its form for CPUs and its form for other devices."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeVar, cast
 
 import jax
@@ -56,10 +57,15 @@ def runs_on_one_cpu(*values: object) -> bool:
     """Whether a call with these arrays, or host values, would run at once on a single CPU."""
     if not is_untransformed():
         return False
-    for value in values:
+    for value in () if _has_one_cpu_alone() else values:
         if isinstance(value, Array) and getattr(value.device, "platform", None) != "cpu":
             return False  # the `device` of an array on several is its sharding
     return jax.sharding.get_abstract_mesh().empty
+
+
+@cache
+def _has_one_cpu_alone() -> bool:
+    return jax.default_backend() == "cpu" and jax.device_count() == 1
 
 
 def host_can_feed(state: object, *rows: object) -> bool:

@@ -4,20 +4,18 @@ JAX's own cache is keyed on the lowered program, so each run would still trace a
 """
 
 import os
-import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import update_wrapper
+from functools import cached_property, update_wrapper
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import jax
 import platformdirs
-from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.stages import Compiled, Wrapped
 
-from ngjax._xla import release
-from ngjax._xla.at_once import WithIdleCallback, as_one_kernel, with_idle_callback
+from ngjax._xla import executables, records, release
+from ngjax._xla.at_once import as_one_kernel, with_idle_callback
 from ngjax._xla.platforms import is_untransformed
 from ngjax._xla.program_key import UnknownCodeError, program_key
 from ngjax._xla.store import Store
@@ -77,6 +75,7 @@ class Program(Generic[T]):
         self._nested = jax.jit(function, static_argnames=self._static)
         self._direct: dict[tuple[bool, ...], Wrapped] = {}
         self._compiled: dict[object, Compiled | None] = {}
+        self._prepared: set[int] = set()
         self._latest: dict[object, Compiled] = {}
         """By the arguments' structure alone: finding their types takes as long as a short call."""
 
@@ -89,18 +88,42 @@ class Program(Generic[T]):
         """The same call on the caller's thread, which needs `runs_on_one_cpu` to hold."""
         if not release.IS_TESTED:
             return self._call(args, static, at_once=False)
-        if _store is None:
-            return self.jitted(at_once=True)(*args, **static)
+        try:
+            if _store is None:
+                self._prepare(self._short, args, static, None)
+                return self._short(*args, **static)
+            return self._kept_at_once(_store, args, static)
+        finally:
+            records.withdraw()
+
+    @cached_property
+    def _short(self) -> Wrapped:
+        return self.jitted(at_once=True)
+
+    def _kept_at_once(self, store: Store, args: tuple[object, ...], static: dict[str, object]) -> T:
         call = jax.tree.structure(args), *static.items()
         with suppress(KeyError, TypeError, ValueError):  # a program refuses other types and devices
             return self._latest[call](*args)
-        if kept := self._kept(_store, args, static, at_once=True):
+        if kept := self._kept(store, args, static, at_once=True):
             self._latest[call] = kept
         return self._call(args, static, at_once=True)
 
     def _call(self, args: tuple[object, ...], static: dict[str, object], at_once: bool) -> T:
         kept = _store and self._kept(_store, args, static, at_once)
-        return kept(*args) if kept else self.jitted(at_once)(*args, **static)
+        if kept:
+            return kept(*args)
+        jitted = self.jitted(at_once)
+        self._prepare(jitted, args, static, jax.tree.structure(args))
+        return jitted(*args, **static)
+
+    def _prepare(
+        self, jitted: Wrapped, args: tuple[object, ...], static: dict[str, object], form: object
+    ) -> None:
+        """Compile the first call of each form as `executables` does. The call then finds it."""
+        if (mark := hash((form, *static.values()))) not in self._prepared:
+            self._prepared.add(mark)
+            if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+                executables.compiled(jitted, args, static)
 
     def jitted(self, at_once: bool = False, savable: bool = False) -> Wrapped:
         """For a direct call. JAX takes no compiler options in a `jit` within another."""
@@ -122,7 +145,7 @@ class Program(Generic[T]):
         leaves, structure = jax.tree.flatten(args)
         if not _runs_on_first_device(leaves):
             return None
-        types = tuple(map(jax.typeof, leaves))
+        types = _types(leaves)
         call = store, at_once, structure, types, *static.items(), jax.config.read("jax_enable_x64")
         with suppress(KeyError):
             return self._compiled[call]
@@ -133,17 +156,20 @@ class Program(Generic[T]):
     ) -> Compiled | None:
         """From the store, or else into it."""
         leaves, structure = jax.tree.flatten(args)
-        types = [(t.shape, t.dtype, t.weak_type) for t in map(jax.typeof, leaves)]
         try:
-            key = program_key(self._function, structure, types, [*static.items()], at_once)
+            key = program_key(self._function, structure, _types(leaves), [*static.items()], at_once)
         except (UnknownCodeError, OSError):
             return None
-        if compiled := _load(store.read(key), at_once):
+        if compiled := executables.loaded(store.read(key), at_once):
             return compiled
-        compiled = self.jitted(at_once, savable=True).lower(*args, **static).compile()
-        if content := _serialise(compiled, args):
+        compiled = executables.compiled(self.jitted(at_once, savable=True), args, static)
+        if content := executables.serialised(compiled, args):
             store.write(key, content)
-        return _load(content, at_once) if at_once else compiled
+        return executables.loaded(content, at_once) if at_once else compiled
+
+
+def _types(leaves: list[object]) -> tuple[object, ...]:
+    return tuple((t.shape, t.dtype, t.weak_type) for t in map(jax.typeof, leaves))
 
 
 def _runs_on_first_device(leaves: list[object]) -> bool:
@@ -152,25 +178,3 @@ def _runs_on_first_device(leaves: list[object]) -> bool:
         return False
     devices = {leaf.device for leaf in leaves if isinstance(leaf, jax.Array)}  # or their shardings
     return devices <= {jax.local_devices()[0]} and jax.sharding.get_abstract_mesh().empty
-
-
-def _load(content: bytes | None, at_once: bool = False) -> Compiled | None:
-    if content:
-        device = jax.local_devices()[0]
-        backend = WithIdleCallback(device.client) if at_once else device.client
-        with suppress(Exception):  # whatever XLA dislikes about it, compiling is the remedy
-            code, inputs, outputs = pickle.loads(content)
-            return deserialize_and_load(code, inputs, outputs, backend, [device])  # type: ignore
-    return None
-
-
-def _serialise(compiled: Compiled, args: tuple[object, ...]) -> bytes | None:
-    with suppress(Exception):  # not every backend can serialise every program
-        content = pickle.dumps(serialize(compiled))
-        if not jax.config.values["jax_compilation_cache_dir"]:
-            return content
-        # A program that came from JAX's own cache loses its machine code, which only a run shows.
-        if copy := _load(content):
-            jax.block_until_ready(copy(*args))
-            return content
-    return None

@@ -83,6 +83,8 @@ class Features:
         kinds: Mapping[Hashable, str],
     ) -> "Features":
         """With the row's new features and levels. `declared` features are the only ones."""
+        if x.keys() == self._settled:
+            return self
         changed: dict[Hashable, Column] = {}
         if declared is None:
             new = sorted(
@@ -105,6 +107,11 @@ class Features:
         if not (changed or varied):
             return self
         return replace(self, columns=self.columns | changed, flags=(self.flags | flags) - varied)
+
+    @cached_property
+    def _settled(self) -> frozenset[Hashable] | None:
+        """The keys, if no value of theirs can change a column."""
+        return None if self.flags or self._categories else frozenset(self.columns) or None
 
     @cached_property
     def _categories(self) -> dict[Hashable, Category]:

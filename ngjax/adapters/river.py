@@ -12,6 +12,7 @@ from river import base
 import ngjax
 from ngjax import epnn, ngnet
 from ngjax._api.class_room import with_room_for
+from ngjax._api.short_calls import blank_numbers
 from ngjax._api.stepping import answers, learn_then_forecast
 from ngjax._engine.arguments import real_numbers, require_shape
 from ngjax._engine.settings import Settings
@@ -23,7 +24,7 @@ from ngjax.adapters.sample import Sample
 
 __all__ = ["EPNNClassifier", "NGnetRegressor"]
 
-_MOST_WAITING = 64
+_MOST_WAITING = 32
 _FEWEST_WHEN_GROWING, _GROWTH = 8, 1.5
 """Room for features that are still arriving, since each width takes seconds to compile."""
 
@@ -130,15 +131,17 @@ class _Estimator:
         if len(self._waiting) == _MOST_WAITING:
             self._step(None)
 
-    def _step(self, query: list[float] | None) -> np.ndarray:
+    def _step(self, query: list[float] | None) -> list[float]:
         """Learn the waiting rows, and forecast the query."""
         assert self._state is not None
-        block = np.zeros((_MOST_WAITING + 1, self._state.input_dim + 2))
-        for line, row in zip(block, self._waiting, strict=False):
-            line.put(self._places, row)
+        width = self._state.input_dim + 2
+        size = (_MOST_WAITING + 1) * width
+        numbers = blank_numbers(self._state, size)
+        for start, row in zip(range(0, size, width), self._waiting, strict=False):
+            numbers[start : start + width].put(self._places, row)
         if query:
-            block[-1].put(self._places[:-2], query)
-        self._state, answer = learn_then_forecast(self._state, block)
+            numbers[size - width :].put(self._places[:-2], query)
+        self._state, answer = learn_then_forecast(self._state, numbers)
         self._waiting = []
         return answer
 
@@ -217,7 +220,7 @@ class NGnetRegressor(_Estimator, base.Regressor):
         """The forecast for a row that comes next in the stream."""
         if self._state is None:
             return 0.0
-        mean = self._step(self._features.row(x)).item(0)
+        [mean] = self._step(self._features.row(x))
         return mean if mean == mean else shared.require_answered(np.array(mean)).item()
 
     def predict_many(self, X: Any) -> Any:
@@ -261,7 +264,7 @@ class EPNNClassifier(_Estimator, base.Classifier):
         """The forecast for a row that comes next in the stream."""
         if self._state is None:
             return {}
-        known = self._step(self._features.row(x)).tolist()[: len(self.labels)]
+        known = self._step(self._features.row(x))[: len(self.labels)]
         total = sum(known)
         return {label: share / total for label, share in zip(self.labels, known, strict=True)}
 
