@@ -1,10 +1,12 @@
 """The `ngjax` command. Each subcommand is the module of its name, imported only when it runs."""
 
 import atexit
+import ctypes
 import gc
 import importlib
 import io
 import os
+import platform
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -14,6 +16,9 @@ from importlib.abc import MetaPathFinder
 from ngjax.cli.options import parser
 
 _EXTRA_MODULES = ("duckdb", "matplotlib", "pyarrow", "tqdm")
+_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
+_BETWEEN_COLLECTIONS = 100_000
+"""New objects. Tracing makes many, and little garbage."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -53,6 +58,8 @@ def _run(options: Namespace, own_process: bool) -> None:
         command = importlib.import_module(f"ngjax.cli.{options.command}")
     if own_process:  # a source line for each operation slows compiling, and is only for debuggers
         jax.config.update("jax_traceback_in_locations_limit", 0)
+        gc.set_threshold(_BETWEEN_COLLECTIONS)
+        _grow_heap_in_strides()
     with keeping_programs():
         command.run(options)
 
@@ -68,6 +75,14 @@ def _quick_imports() -> Iterator[None]:
         gc.freeze()
         gc.enable()
         atexit.register(gc.freeze)
+
+
+def _grow_heap_in_strides() -> None:
+    """glibc otherwise asks the kernel for each page, which makes compiling a sixth slower."""
+    if platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_TOP_PAD, 64 << 20)
+        set_option(_M_MMAP_THRESHOLD, 32 << 20)  # the first stops it from rising by itself
 
 
 class _WithoutPandas(MetaPathFinder):
