@@ -32,14 +32,13 @@ from ngjax.ngnet.adaptive.learner import AdaptiveLearner
 WIDTH, NEVER = 10, 1e30
 OFF: dict[str, dict[str, float]] = {
     "The floor": {"floor._SHORTEST": 1},
-    "Doubting distant units": {"answer._BLENDED": 0, "answer._BEND": 0},
     "Leaving a path's remote rows to the trend": {"answer._CREEPING": NEVER},
     "Units refuting the trend": {"floor._REFUTING": NEVER},
     "The products of pairs": {"trend._PAIR_ROWS": NEVER, "trend._FELLOWSHIP": 1e6},
     "The horizon": {"gates._HORIZON": NEVER},
     "The target's say in the E-step": {"gates._TARGET_POWER": 0},
     "Discounting rows at one place": {"travel._APART": NEVER},
-    "Noticing a sorted target": {"travel._SORTED": 2},
+    "Noticing a sorted column": {"order._STEADY": 2},
     "Limiting a prior's loan": {"unit._LOAN": 1e12},
     "Limiting the growth of noise": {"unit._NOISE_GROWTH": 1e12},
     "The grain of discrete columns": {"prior._GRAIN": 0},

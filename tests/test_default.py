@@ -90,20 +90,60 @@ def test_the_units_of_the_columns_change_nothing():
     np.testing.assert_allclose(variance / 1024**2, expected.variance, rtol=0.1)
 
 
+def sorted_and_shuffled(xs, ys, key):
+    order = np.column_stack([xs, ys])[:, key].argsort()
+    return rmse(learn(xs[order], ys[order])), rmse(learn(xs, ys))
+
+
+@pytest.mark.parametrize(("key", "limit"), [(0, 2), (1, 2.4), (2, 2)])
+def test_a_sorted_cross_is_learned_nearly_as_well(key, limit):
+    """Sorted by the second input, the stream crosses the narrow ridge only once."""
+    errors = np.mean([sorted_and_shuffled(*balanced(seed), key) for seed in range(4)], axis=0)
+    assert errors[0] < limit * errors[1]
+
+
+@pytest.mark.parametrize("key", range(3))
+@pytest.mark.parametrize("sign", [1, -1])
+def test_so_is_a_noisy_wave_in_either_direction(key, sign):
+    def wave(xs):
+        return np.sin(3 * xs[:, :1]) * np.cos(2 * xs[:, 1:])
+
+    xs, noise = square(0)
+    ys = wave(xs) + 0.1 * noise[:, None]
+    order = (sign * np.column_stack([xs, ys])[:, key]).argsort()
+    assert rmse(learn(xs[order], ys[order]), wave(GRID)) < 2 * rmse(learn(xs, ys), wave(GRID))
+
+
+def test_a_clock_among_the_inputs_does_not_hide_a_change():
+    xs, noise = square(0)
+    xs[:, 1] = np.arange(ROWS)
+    truth = np.sin(3 * xs[:, 0]) * np.where(xs[:, 1] < 7000, 1, -1)
+    _, info = ngjax.replay(ngnet.init(2, 1), xs, truth + 0.05 * noise)
+    assert np.std((info.prediction[:, 0] - truth)[8000:]) < 0.05
+
+
+def test_the_hour_of_the_day_is_no_sorted_column():
+    xs, noise = square(0)
+    xs[:, 1] = np.arange(ROWS) % 24
+    assert not learn(xs, xs[:, 0] + noise).unpack().shared.order.is_sorted
+    xs[:, 1] = np.arange(ROWS) // 24
+    assert learn(xs, xs[:, 0] + noise).unpack().shared.order.is_sorted
+
+
 def test_it_follows_a_change_and_keeps_the_rest():
     flipped, kept = GRID[:, 0] > 0.05, GRID[:, 0] < -0.15
 
-    def errors(seed, **settings):
+    def errors(seed, rows=ROWS, **settings):
         before = learn(*balanced(seed), **settings)
-        xs, ys = balanced(seed + 100)
+        xs, ys = (column[:rows] for column in balanced(seed + 100))
         after = learn(xs, np.where(xs[:, :1] > 0, -ys, ys), before)
         old = [rmse(before, where=half) for half in (flipped, kept)]
         return np.array([old, [rmse(after, -ON_GRID, flipped), rmse(after, where=kept)]])
 
     before, after = np.mean([errors(seed) for seed in range(5)], axis=0)
-    assert after[0] < 2.3 * before[0]
+    assert after[0] < 2 * before[0]
     assert after[1] < 1.5 * before[1]
-    assert errors(0, alarm=1e9)[1, 0] > 3 * after[0]
+    assert errors(0, 2000, alarm=1e9)[1, 0] > 2 * errors(0, 2000)[1, 0]
 
 
 def test_an_input_that_does_not_matter_costs_few_units():

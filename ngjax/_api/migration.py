@@ -1,4 +1,4 @@
-"""Opening model files of format version 1."""
+"""Opening model files of earlier format versions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,9 @@ from jax import Array
 
 from ngjax._engine.state import State
 from ngjax._units.dense import DensePool
+
+NEW_IN_VERSION_3 = ("shared/columns/rise", "shared/order/by_input", "shared/order/by_target")
+"""They start blank: the model then finds out anew whether its stream is sorted."""
 
 
 def from_version_1(empty: State, members: Mapping[str, np.ndarray]) -> State:

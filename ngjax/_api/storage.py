@@ -14,12 +14,12 @@ import numpy as np
 from jax.tree_util import KeyPath
 
 from ngjax._api.files import PathLike, replacing
-from ngjax._api.migration import from_version_1
+from ngjax._api.migration import NEW_IN_VERSION_3, from_version_1
 from ngjax._engine.counts import Counts, from_words, to_words
 from ngjax._engine.settings import Settings
 from ngjax._engine.state import MAX_BYTES, State, create, require_single
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_HEADER_BYTES = 1 << 24
 _HEADER = "ngjax.json"
 _FIELDS = {"discount": "schedule"}
@@ -111,6 +111,8 @@ def load(path: PathLike, **functions: Function | None) -> State:
 
         def read(key: KeyPath, like: np.ndarray) -> np.ndarray:
             name = _member(key)
+            if header["format_version"] == 2 and name.removesuffix(".npy") in NEW_IN_VERSION_3:
+                return like
             if archive.getinfo(name).file_size > like.size * like.dtype.itemsize + 1024:
                 raise ValueError(f"{name} is too large")
             array = _array(archive, name)

@@ -9,6 +9,7 @@ from ngjax._engine.learner import Memory
 from ngjax._gaussian.linalg import diagonal, matvec, ratio, total
 from ngjax._gaussian.projection import bounded
 from ngjax._inputs import Cells, Levels, missing
+from ngjax._units import once
 from ngjax.ngnet.adaptive import calibration, categories, floor, gates, trend
 from ngjax.ngnet.adaptive.produce import novel_distance
 from ngjax.ngnet.adaptive.shared import Shared
@@ -23,10 +24,6 @@ _CREEPING = 0.9
 """A stream is a path if this share of its rows are near the one before."""
 _UNKNOWN = 100.0
 """The value of `remote` at which half of the targets' variance is in doubt."""
-_BLENDED = 0.1
-"""The blend's doubt over one unit's, since their errors partly cancel."""
-_BEND = 0.03
-"""Of the noise, times `remote`: the function may bend away from a unit's line."""
 
 
 class Query(NamedTuple):
@@ -70,10 +67,10 @@ def query_of(shared: Shared, cells: Cells, levels: Levels) -> Query:
         codes = levels.gather(jnp.where(absent, levels.bounds(len(values)), values))
         values = levels.scatter(effects.positions(codes, shared.categories.unit), values)
         absent &= levels.bounds(len(values)) == 0
-    x = shared.columns.magnified(values, inputs)
+    x = once(shared.columns.magnified(values, inputs))
     measured = trend.measured(fitted, x, inputs)
     filled = missing.fill(measured, absent, fitted.mean[inputs], fitted.precision)
-    x = jnp.where(absent, fitted.anchor[inputs] + filled * fitted.unit[inputs], x)
+    x = once(jnp.where(absent, fitted.anchor[inputs] + filled * fitted.unit[inputs], x))
 
     precisions = fitted.precision if fitted.precision.ndim == 1 else diagonal(fitted.precision)
     unknown = shared.view.of_inputs(jnp.where(absent, ratio(1, precisions), 0))
@@ -89,17 +86,16 @@ def answer(memory: Memory, query: Query, y: Array | None = None) -> Answer:
     offsets = trend.offsets_of(shared.trend, query.x)
     seen = view.of_row(query.x, shared.trend, offsets)
     reading = gates.read(units, seen, y, prior, shared.sharpness.log, shared.promise)
-    goals = trend.predict(shared.trend, offsets)
+    goals = once(trend.predict(shared.trend, offsets))
     local = jnp.where(units.count > 0, reading.mean, goals[-1])
-    remote = jnp.minimum(reading.nearest / (_REMOTE * novel_distance(prior)), _FARTHEST) ** 2
-    distrust = bounded(_BLENDED * reading.doubt + _BEND * remote * reading.noise)
+    remote = once(jnp.minimum(reading.nearest / (_REMOTE * novel_distance(prior)), _FARTHEST) ** 2)
     # A path is always near its last unit, so its errors cannot vouch for the units elsewhere.
     say = 1 - jnp.minimum(shared.travel.creeping / _CREEPING, 1) ** 2 * remote**2 / (1 + remote**2)
     # The floor gives way only to an answer from near the units, and within the targets' range.
     tame = (
         (remote < 1) & (local >= shared.columns.lowest[n:]) & (local <= shared.columns.highest[n:])
     )
-    trust = floor.Trust(distrust, bounded(reading.noise + reading.doubt + prior.noise), tame, say)
+    trust = floor.Trust(bounded(reading.noise + reading.doubt + prior.noise), tame, say)
     path = floor.walk(shared.floor, (*goals, local), trust, shared.clock.rate)
 
     standardised = offsets[:n] * jnp.sqrt(ratio(1, shared.trend.columns.variances[:n]))

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from ngjax._gaussian.linalg import ratio
+from ngjax._units import once
 from ngjax._xla.elementary import log_of_positive
 
 _RECENCY = 3.0
@@ -33,6 +34,8 @@ class Columns(NamedTuple):
     steps: Array
     log_step: Array
     """The mean over the steps."""
+    rise: Array
+    """The share of the changes that gave a new highest value, less that of new lowest ones."""
     gap: Array
     """The least change, which is about zero unless the column is discrete."""
     magnification: Array
@@ -57,7 +60,8 @@ def blank(width: int) -> Columns:
 
 def _admitted(columns: Columns, point: Array) -> Array:
     width = columns.highest - columns.lowest
-    return jnp.where(width > 0, point.clip(columns.lowest - width, columns.highest + width), point)
+    bounds = columns.lowest - width, columns.highest + width
+    return once(jnp.where(width > 0, point.clip(*bounds), point))
 
 
 def credit(columns: Columns, point: Array) -> Array:
@@ -82,6 +86,8 @@ def follow(columns: Columns, point: Array, present: Array) -> Columns:
         last=jnp.where(present, point, columns.last),
         steps=jnp.minimum(columns.steps + counts, _MOST_STEPS),
         log_step=columns.log_step + rate * (log_step - columns.log_step),
+        rise=columns.rise
+        + rate * (jnp.sign(point - point.clip(columns.lowest, columns.highest)) - columns.rise),
         gap=jnp.where(counts & ((step < columns.gap) | (columns.steps == 0)), step, columns.gap),
     )
 

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from ngjax._gaussian.linalg import ratio
+from ngjax._units import once
 from ngjax.ngnet.adaptive.columns import LARGEST
 
 STEPS = 3
@@ -67,8 +68,6 @@ def _limited(difference: Array) -> Array:
 class Trust(NamedTuple):
     """What the units say of their own prediction."""
 
-    doubt: Array
-    """Its variance."""
     spread: Array
     """The variance of the targets around it."""
     tame: Array
@@ -83,8 +82,7 @@ def walk(floor: Floor, predictions: Sequence[Array], units: Trust, rate: Array) 
         before, after = floor.losses[index], floor.losses[index + 1]
         step, least = _limited(goal - stations[-1]), jnp.zeros_like(goal)
         if index == STEPS - 1:
-            error = before + step**2
-            step *= units.say * ratio(error, error + units.doubt)
+            step = once(step * units.say)
             # The errors are those of recent places. Here, the units' own rows may refute the trend.
             least = (
                 jnp.where(units.tame, ratio(step**2, step**2 + _REFUTING * units.spread), 0) ** 2
@@ -93,16 +91,17 @@ def walk(floor: Floor, predictions: Sequence[Array], units: Trust, rate: Array) 
         caution = jnp.maximum(rate, _LEAST_CAUTION) * jnp.minimum(ratio(after, before), 1)
         length = ratio(floor.agreement[index], floor.reach[index] + caution * step**2)
         steps.append(step)
-        stations.append(stations[-1] + length.clip(jnp.maximum(least, _SHORTEST), 1) * step)
+        stations.append(once(stations[-1] + length.clip(jnp.maximum(least, _SHORTEST), 1) * step))
     return Path(jnp.stack(steps), jnp.stack(stations))
 
 
 def learn(floor: Floor, path: Path, y: Array, rate: Array) -> Floor:
+    path = once(path)
     errors = _limited(y - path.stations)
     losses = floor.losses + rate * (errors**2 - floor.losses)
     # No one step may outweigh the record, or it would discredit its maker for good.
     usual, own = floor.reach + losses[:STEPS], rate * path.steps**2
-    pull = rate * ratio(usual, usual + own) * ratio(usual, usual + own / _WILD) * path.steps
+    pull = once(rate * ratio(usual, usual + own) * ratio(usual, usual + own / _WILD) * path.steps)
     agreement = (1 - rate) * floor.agreement + pull * errors[:STEPS]
     return Floor(agreement, (1 - rate) * floor.reach + pull * path.steps, losses)
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ngjax._engine.learner import Changes, Memory
-from ngjax._units import Pool, Unit
+from ngjax._units import Pool, Unit, once
 from ngjax._xla.compiler import rarely, repeat, select
 from ngjax.ngnet.adaptive import change, delete, market, produce, split, unit
 from ngjax.ngnet.adaptive.answer import Answer
@@ -36,9 +36,9 @@ class Wish(NamedTuple):
 
 
 def consider(
-    memory: Memory, found: Answer, y: Array, credible: Array, config: "Config"
+    memory: Memory, found: Answer, y: Array, credible: Array, unforeseen: Array, config: "Config"
 ) -> tuple[Request, Wish]:
-    """A row whose target is not `credible` gets no unit of its own."""
+    """A row gets a unit of its own if it is far or `unforeseen`, and its target is `credible`."""
     (units, shared), reading = memory, found.reading
     capacity, reach = units.format.capacity, produce.novel_distance(shared.prior)
 
@@ -46,7 +46,8 @@ def consider(
         winner, wait = units.get(reading.winner).statistics, config.patience * shared.wait
         return split.is_ripe(winner, wait, shared.market.price)
 
-    novel = (units.count == 0) | (~shared.opens & credible & (reading.nearest > reach))
+    novel = ~shared.opens & credible & ((reading.nearest > reach) | unforeseen)
+    novel = once(novel | (units.count == 0))
     familiar = ~shared.opens & ~novel
     ripe = familiar & units.read(consult_winner)
     request = Request(
@@ -84,8 +85,11 @@ def restructure(memory: Memory, request: Request, config: "Config") -> tuple[Mem
         return repeat(jnp.where(request.produce, 1, 2), place, units)
 
     def refresh(old: Unit) -> Unit:
-        fires = change.fires(old.statistics, config.alarm)
+        fires = once(change.fires(old.statistics, config.alarm))
         old = select(fires, change.renewed(old, point[n:]), old)
+        old = old._replace(
+            statistics=old.statistics._replace(**once(old.statistics.sample)._asdict())
+        )
         return unit.refreshed(old, prior, unproven=shared.opens)
 
     units = rarely(request.produce | request.split, bear, units).each(unit.is_stale, refresh)

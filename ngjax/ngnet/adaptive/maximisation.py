@@ -45,11 +45,8 @@ def maximise(units: Pool, lesson: Lesson, reading: Reading, config: "Config") ->
     (x, y), n = lesson[:2], len(lesson.x)
     ceiling = jnp.minimum(config.memory, weight_ceiling(x.dtype))
 
-    def blame(claim: Claim) -> Array:
-        return change.blame(claim, y, lesson.surprise, reading.total_gate)
-
     def has_a_part(_: Kernel, claim: Claim) -> Array:
-        return (claim.responsibility > 0) | (claim.gate > _LEAST_GATE) | (blame(claim) != 0)
+        return (claim.responsibility > 0) | (claim.gate > _LEAST_GATE)
 
     def learn(unit: Unit, claim: Claim) -> Unit:
         old = unit.statistics
@@ -72,11 +69,12 @@ def maximise(units: Pool, lesson: Lesson, reading: Reading, config: "Config") ->
         target, miss = y + lesson.cooperation * loan, lesson.cooperation * (y - own + loan)
         mean, covariance = absorb(old.moments, jnp.concatenate([x, target]), share)
         gate = claim.gate / reading.total_gate
+        blame = change.blame(claim, y, lesson.surprise, reading.total_gate)
         new = old._replace(
             moments=Moments(mean + share * _CORRECTION * jnp.pad(miss, (n, 0)), covariance),
             weight=weight,
             age=age,
-            alarm=change.raised_alarm(old.alarm, blame(claim), gate, lesson.weight, lesson.unrest),
+            alarm=change.raised_alarm(old.alarm, blame, gate, lesson.weight, lesson.unrest),
             curvature=once((1 - rate) * old.curvature + bend),
         )
         kernel = unit.kernel._replace(

@@ -8,7 +8,7 @@ from ngjax._engine.learner import Changes, Memory
 from ngjax._gaussian.linalg import total
 from ngjax._gaussian.moments import pooled
 from ngjax._inputs import Levels
-from ngjax._units import Pool
+from ngjax._units import Pool, once
 from ngjax._xla.compiler import rarely, select
 from ngjax.ngnet.adaptive import (
     categories,
@@ -17,6 +17,7 @@ from ngjax.ngnet.adaptive import (
     floor,
     market,
     merge,
+    order,
     prior,
     split,
     trend,
@@ -28,6 +29,8 @@ from ngjax.ngnet.adaptive.view import Funnel
 
 _REVIEW_EVERY, _SURVEY_EVERY, _GROWTH = 32, 256, 1 / 16
 """Rows between reviews and between surveys, unless the stream grows by `_GROWTH` sooner."""
+_WHEN_SORTED = 8.0
+"""Rows between reviews: see `order`."""
 _FIRST_ROWS, _SPOILED = 32, 100.0
 """The first rows have no precedent. If they leave a column's deviation at `_SPOILED` scales, one
 of them was wild."""
@@ -52,9 +55,13 @@ def review(memory: Memory, blur: Array, levels: Levels) -> tuple[Memory, Changes
 
     clock, dimension = shared.clock, shared.prior.dimension
     promise = split.promise(floor.gain(shared.floor), clock.rows, dimension)
+    sorting = order.of(_sorted_columns(shared), len(shared.prior.noise))
+    interval = jnp.where(sorting.is_sorted, _WHEN_SORTED, _REVIEW_EVERY)
     shared = shared._replace(
+        order=sorting,
+        sharpness=order.steadied(sorting, shared.sharpness),
         market=market.repriced(shared.market),
-        clock=clock._replace(review=jnp.minimum(_GROWTH * clock.rows, _REVIEW_EVERY)),
+        clock=clock._replace(review=jnp.minimum(_GROWTH * clock.rows, interval)),
         promise=promise,
         wait=split.usual_wait(dimension, units.count.astype(blur.dtype), promise),
         cursor=found.cursor.astype(blur.dtype),
@@ -88,7 +95,9 @@ def surveyed(memory: Memory, blur: Array, levels: Levels) -> Memory:
     resolution = categories.RESOLUTION * jnp.asarray(
         levels.bounds(fitted.input_dim) > 0, blur.dtype
     )
-    stream = prior.Stream(scale, gap, view.of_inputs(resolution), view.slopes(fitted))
+    swept = order.least_widths(known, shared.travel.creeping, shared.clock.rows)
+    resolution = view.of_inputs(resolution + swept[: fitted.input_dim])
+    stream = prior.Stream(scale, gap, resolution, view.slopes(fitted))
     return Memory(
         units,
         shared._replace(
@@ -100,6 +109,12 @@ def surveyed(memory: Memory, blur: Array, levels: Levels) -> Memory:
                 survey=jnp.minimum(_GROWTH * shared.clock.rows, _SURVEY_EVERY)
             ),
         ),
+    )
+
+
+def _sorted_columns(shared: Shared) -> Array:
+    return once(
+        shared.view.of_columns(order.sorted_columns(shared.columns, shared.travel.creeping))
     )
 
 
@@ -115,11 +130,8 @@ def _thin(units: Pool, shared: Shared, found: merge.Search) -> tuple[Pool, Chang
     deletes = possible & short & has_stray
     wanted = redundant | (short & (cost < shared.market.price)) | ~units.has_room
     joins = possible & wanted & ~deletes
-    units = units.after((deletes, joins, stray)).each(
-        lambda _, slots: joins & (slots == found.first),
-        lambda old, _: unit.reborn(old, joined),
-        units.slots,
-    )
+    kept = jnp.where(joins, found.first, -1)
+    units = units.after((deletes, stray)).at([kept], lambda old, _: unit.reborn(old, joined))
     units = units.remove_slot(jnp.where(joins, found.second, jnp.where(deletes, stray, -1)))
     return units, Changes(deleted=jnp.int32(deletes), merged=joins)
 
@@ -138,7 +150,7 @@ def _corrected(memory: Memory, spoiled: Array) -> Memory:
     shifts = (shift != 0).any()
 
     def within(kernels: unit.Kernel) -> Array:
-        return spoiled | upheaval.is_within(kernels, unrest, shared.prior)
+        return spoiled | upheaval.is_within(kernels, unrest, shared.prior, _sorted_columns(shared))
 
     units = units.each(within, lambda old: unit.moved(old, -jnp.pad(shift, (n, 0))))
     units = units.remove(lambda kernels: within(kernels) & (spoiled | ~shifts))

@@ -16,6 +16,7 @@ from ngjax.ngnet.adaptive import (
     upheaval,
 )
 from ngjax.ngnet.adaptive.market import Market
+from ngjax.ngnet.adaptive.order import Order
 from ngjax.ngnet.adaptive.sharpness import Sharpness
 from ngjax.ngnet.adaptive.view import PLACES, Funnel, View, Whole
 
@@ -54,6 +55,7 @@ class Shared(NamedTuple):
     calibration: Array
     unrest: upheaval.Unrest
     travel: travel.Travel
+    order: Order
     market: Market
     clock: Clock
     promise: Array
@@ -87,6 +89,7 @@ def blank(input_dim: int, output_dim: int, seen: int, categorical: int) -> Share
             calibration.blank(seen, output_dim),
             upheaval.blank(seen + output_dim),
             travel.blank(seen),
+            Order._make([0.0, 0.0]),
             Market._make([0.0, 0.0]),
             Clock._make([0.0, 0.0, 0.0]),
             *(1.0, 1.0, 0.0),

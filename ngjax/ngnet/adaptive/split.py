@@ -8,6 +8,7 @@ from jax import Array
 from ngjax._gaussian import linalg
 from ngjax._gaussian.linalg import matmul, matvec, outer, total
 from ngjax._gaussian.moments import Moments, Sample, rounding_floor
+from ngjax._units import once
 from ngjax.ngnet.adaptive.prior import FINEST, Prior
 from ngjax.ngnet.adaptive.unit import Statistics, blur_of
 
@@ -75,15 +76,15 @@ def children(statistics: Statistics, prior: Prior, curvature: Array) -> Callable
     (mean, covariance), focus = statistics.moments, statistics.focus
     deviation = jnp.where(focus > 0, 1 / focus, 0)
     hessian = curvature * statistics.curvature
-    normal = _normal(statistics, hessian, prior)
-    along = matvec(covariance[:, :n], normal)
+    normal = once(_normal(statistics, hessian, prior))
+    along = once(matvec(covariance[:, :n], normal))
     length = jnp.sqrt(jnp.maximum(total(along[:n] * normal), FINEST**2))
     along, normal = along / length, normal / length
 
     bend = total(normal * matvec(hessian, normal)).clip(-_SHARPEST_BEND, _SHARPEST_BEND)
     bend *= _BEND * deviation
     sound = jnp.isfinite(total(along) + total(bend))  # or else the children are copies
-    along, bend = jnp.where(sound, along, 0), jnp.where(sound, bend, 0)
+    along, bend = once((jnp.where(sound, along, 0), jnp.where(sound, bend, 0)))
     rest = covariance - outer(along, along)
 
     def child(side: Array) -> Sample:
@@ -100,12 +101,12 @@ def _normal(statistics: Statistics, hessian: Array, prior: Prior) -> Array:
     """The principal Hessian direction, drawn toward the gradient while the rows are few."""
     n, moments = len(hessian), statistics.moments
     inputs = moments.covariance[:n, :n]
-    ridge = moments.variances[:n] + FINEST * prior.scale[:n] ** 2 + rounding_floor(moments)[:n]
+    ridge = moments.variances[:n] + _AVOIDANCE * prior.finest + rounding_floor(moments)[:n]
     metric = _OWN_SHAPE * inputs + _AVOIDANCE * blur_of(moments, prior)
-    whitening = linalg.factorise(metric, n, ridge).whitening
+    whitening = once(linalg.factorise(metric, n, ridge).whitening)
     hessian = matmul(matmul(whitening, hessian), whitening.T).clip(-1 / FINEST, 1 / FINEST)
     slope = total(statistics.focus[:, None] * statistics.slopes, axis=0)
-    gradient = matvec(whitening, matvec(inputs, slope)).clip(-1 / FINEST, 1 / FINEST)
+    gradient = once(matvec(whitening, matvec(inputs, slope)).clip(-1 / FINEST, 1 / FINEST))
     hint = _HINT * outer(gradient, gradient) / (1 + total(gradient**2))
     hint /= jnp.maximum(statistics.age, 1)
     direction = linalg.top_eigenvector(matmul(hessian, hessian) + hint, _SQUARINGS)

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from ngjax._engine.learner import Memory, Outcome, Row
-from ngjax._gaussian.linalg import ratio
-from ngjax._units import Count
+from ngjax._gaussian.linalg import lowest, ratio
+from ngjax._units import Max, once
 from ngjax.ngnet.adaptive import (
     calibration,
     categories,
@@ -16,6 +16,7 @@ from ngjax.ngnet.adaptive import (
     columns,
     floor,
     growth,
+    order,
     sharpness,
     travel,
     trend,
@@ -39,27 +40,31 @@ _LEAST_CLARITY = 0.1
 
 def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome]:
     (units, shared), query, targets = memory, row.x, slice(len(row.x.x), None)
-    y = shared.columns.magnified(row.y, targets) - query.effect
+    y = once(shared.columns.magnified(row.y, targets) - query.effect)
     found, clock = answer(memory, query, y), shared.clock
     x, reading, error = found.seen, found.reading, y - found.mean
     miss, unknown = y - reading.mean, query.gap_noise + query.level_doubt
 
-    point, present = jnp.concatenate([query.x, y]), jnp.pad(query.missing, (0, len(y))) == 0
-    credits = columns.credit(shared.columns, point)
-    moved, novelty = travel.follow(shared.travel, x, row.y, shared.prior, clock.rate)
-    weight, credible = row.weight * credits.min(), credits[targets].min()
+    point, present = once(jnp.concatenate([query.x, y])), jnp.pad(query.missing, (0, len(y))) == 0
+    credits = once(columns.credit(shared.columns, point))
+    moved, novelty = travel.follow(shared.travel, x, shared.prior, clock.rate)
+    weight, credible = row.weight * lowest(credits), lowest(credits[targets])
     # A wild input is no excuse for a wild prediction, so only a wild target spares the floor.
     rate = jnp.minimum(
         clock.rate * row.weight * credible * jnp.minimum(_PATH_WORTH * moved.worth, 1), 1
     )
     trust = jnp.minimum(weight * moved.worth, 1)
     surprise = change.surprise(miss, reading, shared.prior, unknown)
-    surprise = jnp.where(shared.opens | moved.is_sorted, 0, surprise)
-    request, wish = growth.consider(memory, found, y, credible == 1, config)
+    surprise = once(jnp.where(shared.opens | (shared.order.by_target > 0), 0, surprise))
+    detail = order.is_detail(shared.order, miss, shared.prior.scale[len(x) :])
+    unforeseen, surprise = (detail & (surprise != 0)).any(), once(jnp.where(detail, 0, surprise))
+    request, wish = growth.consider(memory, found, y, credible == 1, unforeseen, config)
+    returns = jnp.where(shared.order.is_sorted, 0, jnp.ones_like(rate))
 
-    variance, on_known_ground = found.noise + found.doubt, jnp.where(wish.familiar, trust, 0)
+    variance, on_known_ground = found.noise + found.doubt, once(jnp.where(wish.familiar, trust, 0))
     local_variance = reading.noise + reading.doubt + LEAST_VARIANCE
-    tuning, surprising = config.sharpening * on_known_ground, (surprise != 0).any().astype(x.dtype)
+    tuning = config.sharpening * on_known_ground
+    surprising = (surprise != 0).any().astype(x.dtype)
     has_erred = shared.floor.losses[-1].min() > 0
     after = shared._replace(
         columns=columns.follow(shared.columns, point, present),
@@ -82,7 +87,7 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
         market=shared.market._replace(demand=jnp.where(wish.short, 1, shared.market.demand)),
         clock=clock.tick(),
     )
-    forgetting, entries = jnp.where(moved.is_sorted, 0, config.forgetting), None
+    forgetting, entries = returns * config.forgetting, None
     if query.effects is not None:
         known, scale = shared.categories, shared.trend.scale[targets]
         taught = categories.Lesson(row.cells.levels, query.effects, error, weight)
@@ -92,11 +97,11 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
     weight *= moved.worth * _clarity(unknown, reading.noise)
     # Units that lean on each other must go on learning together, in a steady stream.
     steady = jnp.maximum(1 - shared.unrest.share / _RESTLESS, 0) / moved.stay
-    cooperation = jnp.where(moved.is_sorted, 0, config.cooperation * steady)
+    cooperation = returns * config.cooperation * steady
     lesson = Lesson(x, y, weight, novelty, surprise, forgetting, cooperation, shared.unrest.share)
     learning = units.after(request.split).learning_if(~request.produce)
     learning = maximise(learning, lesson, reading, config)
-    stale = learning.across(lambda kernels: Count(unit.is_stale(kernels))) > 0
+    stale = learning.across(lambda kernels: Max(kernels.staleness)) > unit.STALE
     awakens = ((after.columns.steps > 0) & (shared.trend.scale == 0)).any()
     return Memory(replace(learning, learning=units.learning), after), Outcome(
         (found.mean + query.effect) / shared.columns.magnification[targets],

@@ -16,7 +16,7 @@ from ngjax.ngnet.adaptive.prior import FINEST, Prior
 
 WEIGHT_POWER = 0.5
 """A gate counts by this power of its weight, so that a dense region yields to a sparse one."""
-_STALE = 0.2
+STALE = 0.2
 """A kernel is refreshed once this share of its weight is new."""
 _SLOPE_STEPS = 3
 """See `_regress`. More would undo the ridge."""
@@ -118,7 +118,7 @@ def refilled(unit: Unit, new: Array, centre: Array, scale: Array) -> Unit:
 
 
 def is_stale(kernels: Kernel) -> Array:
-    return kernels.staleness > _STALE
+    return kernels.staleness > STALE
 
 
 def _widths(moments: Moments, prior: Prior) -> tuple[Array, Array]:
@@ -172,7 +172,7 @@ def refreshed(unit: Unit, prior: Prior, unproven: Array | bool) -> Unit:
     weight, factors = statistics.weight, fit(statistics.sample, prior)
     noise = noise_of(factors.residual, prior.noise, weight)
     most = _NOISE_GROWTH * (unit.kernel.noise + SMALLEST_CHANGE * prior.scale[n:] ** 2)
-    noise = jnp.where(unproven | (noise < most), noise, most)
+    noise = once(jnp.where(unproven | (noise < most), noise, most))
     errors = jnp.minimum(noise / prior.noise, 1 / FINEST)
     worst = jnp.arange(len(errors)) == jnp.argmax(errors)
     kernel = unit.kernel._replace(
@@ -209,7 +209,7 @@ def _regress(moments: Moments, whitening: Array, slopes: Array) -> tuple[Array, 
         return slopes, cross - matmul(slopes, inputs)
 
     slopes, unexplained = repeat(1 + _SLOPE_STEPS, step, (slopes, jnp.zeros_like(slopes)))
-    explained = total(slopes * (cross + unexplained), axis=1)
+    explained = once(total(slopes * (cross + unexplained), axis=1))
     sound = jnp.isfinite(explained)  # wild values in several columns can overflow
     residual = jnp.maximum(moments.variances[n:] - jnp.where(sound, explained, 0), 0)
     return jnp.where(sound[:, None], slopes, 0), bounded(residual)

@@ -49,10 +49,13 @@ def follow(unrest: Unrest, x: Array, error: Array, surprising: Array, weight: Ar
     return Unrest(share, absorb(unrest.rows, jnp.concatenate([x, error]), say))
 
 
-def is_within(kernels: Kernel, unrest: Unrest, prior: Prior) -> Array:
-    """Across units: whether the latest surprising rows surround the centre."""
+def is_within(kernels: Kernel, unrest: Unrest, prior: Prior, swept: Array) -> Array:
+    """Across units: whether the latest surprising rows surround the centre.
+
+    Along a `swept` column the rows are at one end of the units that they belong to.
+    """
     n = len(prior.widths)
-    reach = _SPAN * jnp.sqrt(unrest.rows.variances[:n] + prior.widths / _SPAN**2)
+    reach = _SPAN * jnp.sqrt(unrest.rows.variances[:n] + prior.widths * (1 / _SPAN**2 + swept[:n]))
 
     def outside(column: Array | int) -> Array:
         offset = jnp.abs(kernels.centre[column] - take(unrest.rows.mean, column))
