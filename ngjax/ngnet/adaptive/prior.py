@@ -20,7 +20,7 @@ FINEST = 1e-6
 LEAST_VARIANCE = float(np.finfo(np.float32).tiny) ** 0.75
 _WIDEST = 3.0
 """In scales: the most that a unit's deviation, or its line's rise along a column, counts as."""
-_GRAIN = 0.05
+_GRAIN = 0.1
 """Of a discrete column's squared gap, added to the shape: its values may share a unit."""
 _SHAPE_RIDGE = 0.03
 """On the typical unit's correlations, so that twin columns leave it invertible."""
