@@ -7,6 +7,7 @@ of the call. The pass shares equal functions and wraps the constants, and change
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from threading import Lock
 
@@ -49,18 +50,19 @@ def withdraw() -> None:
 
 
 def _transformed(serialised: bytes) -> bytes | None:
-    from jaxlib.xla_client import hlo
+    with suppress(Exception):  # None leaves the program as it is, which costs only time
+        from jaxlib.xla_client import hlo
 
-    module = hlo.HloModule.from_serialized_hlo_module_proto(serialised)
-    if MARK not in module.name:
-        return None
-    options = hlo.HloPrintOptions()
-    options.print_metadata, options.print_large_constants = False, True
-    text = with_few_records(module.to_string(options))
-    return hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
+        module = hlo.HloModule.from_serialized_hlo_module_proto(serialised)
+        if MARK in module.name:
+            options = hlo.HloPrintOptions()
+            options.print_metadata, options.print_large_constants = False, True
+            text = _with_few_records(module.to_string(options))
+            return hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
+    return None
 
 
-def with_few_records(program: str) -> str:
+def _with_few_records(program: str) -> str:
     """From the text of an optimised program, in which a function comes before its callers."""
     reducers = {name for _, name in _REDUCER.findall(program)}
     fused, numbers = set(_FUSED.findall(program)), count()

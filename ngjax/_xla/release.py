@@ -38,6 +38,7 @@ def tuned(function: Callable[P, T]) -> tuple[Callable[P, T], dict[str, str | int
     if not IS_TESTED or jax.default_backend() != "cpu":
         return function, {}
     options: dict[str, str | int] = {
+        # The second pass makes kernels within ours, which only take longer to compile.
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner,small-while-loop-hoisting",
         "xla_cpu_prefer_vector_width": 512,
     }

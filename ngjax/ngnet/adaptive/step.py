@@ -59,7 +59,6 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
     detail = order.is_detail(shared.order, miss, shared.prior.scale[len(x) :])
     unforeseen, surprise = (detail & (surprise != 0)).any(), once(jnp.where(detail, 0, surprise))
     request, wish = growth.consider(memory, found, y, credible == 1, unforeseen, config)
-    returns = jnp.where(shared.order.is_sorted, 0, jnp.ones_like(rate))
 
     variance, on_known_ground = found.noise + found.doubt, once(jnp.where(wish.familiar, trust, 0))
     local_variance = reading.noise + reading.doubt + LEAST_VARIANCE
@@ -87,17 +86,19 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
         market=shared.market._replace(demand=jnp.where(wish.short, 1, shared.market.demand)),
         clock=clock.tick(),
     )
-    forgetting, entries = returns * config.forgetting, None
+    entries = None
     if query.effects is not None:
         known, scale = shared.categories, shared.trend.scale[targets]
         taught = categories.Lesson(row.cells.levels, query.effects, error, weight)
+        forgetting = jnp.where(shared.order.by_target > 0, 0, config.forgetting)
         entries = categories.learn_levels(known, taught, forgetting, config.memory)
         after = after._replace(categories=categories.learn(known, taught, rate, clock.rows, scale))
 
     weight *= moved.worth * _clarity(unknown, reading.noise)
     # Units that lean on each other must go on learning together, in a steady stream.
     steady = jnp.maximum(1 - shared.unrest.share / _RESTLESS, 0) / moved.stay
-    cooperation = returns * config.cooperation * steady
+    forgetting = jnp.where(shared.order.is_sorted, 0, config.forgetting)
+    cooperation = jnp.where(shared.order.is_sorted, 0, config.cooperation * steady)
     lesson = Lesson(x, y, weight, novelty, surprise, forgetting, cooperation, shared.unrest.share)
     learning = units.after(request.split).learning_if(~request.produce)
     learning = maximise(learning, lesson, reading, config)
