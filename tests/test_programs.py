@@ -6,12 +6,13 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
 from commands import ROOT
-from models import INPUTS, MODELS, PAPER, assert_close
+from models import DEFAULT, INPUTS, MODELS, PAPER, assert_close
 
 import ngjax
 from ngjax import ngnet
@@ -162,6 +163,16 @@ def test_the_program_for_one_row_learns_what_replay_does(model):
         (expected, _), (state, _) = ngjax.replay(state, x[None], y[None]), ngjax.update(state, x, y)
         assert_close(ngjax.predict(state, xs), ngjax.predict(expected, xs), 1e-3)
     assert not records._is_registered, "the process's other programs must not pay for the pass"
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_setting_too_large_for_float32_reaches_that_program_as_an_infinity():
+    xs, ys = DEFAULT.stream(rows=100)
+    state = DEFAULT.init()
+    state = replace(state, config=replace(state.config, memory=1e300))
+    for x, y in zip(xs, ys, strict=True):
+        state, _ = ngjax.update(state, x, y)
+    assert np.isfinite(state.statistics).all()
 
 
 @pytest.mark.skipif(not release.TAKES_PASSES, reason="this JAX takes no pass")

@@ -6,6 +6,7 @@ The settings travel in the same array as the rows, and do not come back.
 from typing import NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -55,5 +56,6 @@ def received(arrays: Arrays, words: Float64Words, frame: Frame) -> tuple[State, 
     """The state, and the numbers that the caller filled."""
     numbers = precise("rows", words, arrays[0].dtype)
     count = len(numbers.high) - frame.config.num_leaves
-    config = frame.config.unflatten((numbers.high + numbers.low)[count:])
+    high, low = numbers.columns(slice(count, None))
+    config = frame.config.unflatten(jnp.where(jnp.isinf(high), high, high + low))
     return State(*arrays, config, frame.shape), numbers.columns(slice(count))
