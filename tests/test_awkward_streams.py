@@ -87,7 +87,7 @@ def test_a_sensor_that_idles_for_a_million_rows(model, when):
     repeats = np.ones(ROWS, int)
     repeats[min(when, ROWS - 1)] = 1_000_000
     xs, ys = (np.repeat(column, repeats, axis=0) for column in model.stream())
-    assert error_after(model, xs, ys) < 2 * clean_error(model)
+    assert error_after(model, xs, ys) < (2 if model.classifies else 1.25) * clean_error(model)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)

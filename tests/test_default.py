@@ -147,9 +147,12 @@ def test_it_follows_a_change_and_keeps_the_rest():
 
 
 def test_an_input_that_does_not_matter_costs_few_units():
-    xs, errors = square(0)
-    ys, truth = np.sin(6 * xs[:, 0]) + 0.1 * errors, np.sin(6 * GRID[:, :1])
-    assert rmse(learn(xs, ys), truth) < 0.95 * rmse(learn(xs, ys, blur=0), truth)
+    def error(seed, **settings):
+        xs, noise = square(seed)
+        ys = np.sin(6 * xs[:, 0]) + 0.1 * noise
+        return rmse(learn(xs, ys, **settings), np.sin(6 * GRID[:, :1]))
+
+    assert sum(map(error, range(4))) < 0.85 * sum(error(seed, blur=0) for seed in range(4))
 
 
 def test_patience_makes_a_smaller_model():

@@ -93,14 +93,12 @@ def test_the_floor_s_steps_have_their_least_squares_lengths():
     goals, ys = np.stack([0 * a, a, 0.5 * a + b, 0.5 * a + c], axis=1), 0.5 * a + c + 0.1 * noise
 
     def learn(old, goals, y):
-        return floor.learn(
-            old, floor.walk(old, goals, floor.Trust(0.0, 1.0, False, 1.0), 1e-3), y, 1e-3
-        )
+        return floor.learn(old, floor.walk(old, goals, floor.Trust(1.0, False, 1.0), 1e-3), y, 1e-3)
 
     found = folded(learn, floor.blank(1), goals, ys)
     np.testing.assert_allclose(found.agreement / found.reach, [[0.5], [0], [1]], atol=0.08)
     wild = floor.walk(
-        found, jnp.array([[0.0], [1e9], [-1e9], [1e12]]), floor.Trust(0.0, 1.0, False, 1.0), 1e-3
+        found, jnp.array([[0.0], [1e9], [-1e9], [1e12]]), floor.Trust(1.0, False, 1.0), 1e-3
     )
     assert abs(wild.stations[-1, 0]) < 1e-3
 

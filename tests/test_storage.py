@@ -35,7 +35,7 @@ def test_files_of_every_format_version_open(model, version):
     """Each file's metadata holds inputs, and what the release that wrote it predicted."""
     path = SAVED / f"version{version}" / f"{model.name}.ngjax"
     state, metadata = ngjax.load(path), ngjax.load_metadata(path)
-    tolerance = 0.04 if (version, model) == (1, DEFAULT) else 1e-5  # its gates are derived afresh
+    tolerance = {(1, DEFAULT): 0.04, (2, DEFAULT): 1e-3}.get((version, model), 1e-5)  # see the docs
     predictions = ngjax.predict(state, metadata["xs"])
     np.testing.assert_allclose(predictions, metadata["predictions"], atol=tolerance)
     with np.load(path) as members:

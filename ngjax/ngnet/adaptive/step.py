@@ -30,8 +30,8 @@ from ngjax.ngnet.adaptive.prior import LEAST_VARIANCE
 if TYPE_CHECKING:
     from ngjax.ngnet.config import Config
 
-_PATH_WORTH = 6.0
-"""The floor counts the rows of a path in full, and discounts only a longer standstill."""
+_PATH_ROWS = 36.0
+"""At one place, which the floor counts in full. A longer standstill must not erase its record."""
 _RESTLESS = 0.08
 """The share of surprising rows at which the units stop cooperating."""
 _LEAST_CLARITY = 0.1
@@ -51,7 +51,7 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
     weight, credible = row.weight * lowest(credits), lowest(credits[targets])
     # A wild input is no excuse for a wild prediction, so only a wild target spares the floor.
     rate = jnp.minimum(
-        clock.rate * row.weight * credible * jnp.minimum(_PATH_WORTH * moved.worth, 1), 1
+        clock.rate * row.weight * credible * jnp.minimum(_PATH_ROWS / moved.stay, 1), 1
     )
     trust = jnp.minimum(weight * moved.worth, 1)
     surprise = change.surprise(miss, reading, shared.prior, unknown)
