@@ -42,10 +42,10 @@ def test_replay_gives_the_library_s_model_and_error(plant):
 
 
 def test_any_length_takes_one_compilation(ngjax_command, plant):
-    programs = len(learning._replay._compiled)
+    programs = len(learning._teach_map._compiled)
     write("long.csv", plant_lines(2 * chunks.MOST_ROWS + 5))
     assert ngjax_command("replay long.csv --target power --json").json["rows"] > chunks.MOST_ROWS
-    assert len(learning._replay._compiled) == programs
+    assert len(learning._teach_map._compiled) == programs
 
 
 def test_predict_matches_columns_by_name_and_keeps_every_row(ngjax_command, plant):

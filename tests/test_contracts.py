@@ -70,7 +70,7 @@ def test_any_length_or_type_of_rows_shares_one_program_and_its_results(model):
     xs, ys = (np.resize(column, (30_000, *column.shape[1:])) for column in model.stream())
     mask = np.arange(len(xs)) % 9_000 < 100  # rows in several chunks, and padding at their ends
     state, info = ngjax.replay(model.init(), xs, ys, mask)
-    programs = learning._replay.jitted()._cache_size()
+    programs = learning._teach_map.jitted()._cache_size()
     dense, dense_info = ngjax.replay(model.init(), xs[mask].tolist(), ys[mask].reshape(-1))
     chex.assert_trees_all_equal(state, dense)
     chex.assert_trees_all_equal(jax.tree.map(lambda field: field[mask], info), dense_info)
@@ -80,7 +80,7 @@ def test_any_length_or_type_of_rows_shares_one_program_and_its_results(model):
     with jax.transfer_guard("disallow"):
         state, _ = ngjax.replay(state, *on_device)
     assert ngjax.count(state).learned == 403
-    assert learning._replay.jitted()._cache_size() == programs
+    assert learning._teach_map.jitted()._cache_size() == programs
 
 
 @every_model

@@ -44,7 +44,7 @@ def replay_program(state: State) -> Compiled:
     target = () if state.classifies else (state.output_dim,)
     xs, ys = (chunks.padded_words(np.zeros((0, *s)), rows) for s in ((state.input_dim,), target))
     weights = np.zeros(rows, state.dtype)
-    return learning._replay.jitted().lower(state, xs, ys, None, weights).compile()
+    return learning._teach_map.jitted().lower(state, xs, ys, None, weights).compile()
 
 
 def operations(program: str) -> list[Operation]:

@@ -1,6 +1,8 @@
 """`update` and `replay`: predict each row, then learn it."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -22,11 +24,11 @@ from ngjax._engine.arguments import (
     require_shape,
 )
 from ngjax._engine.counts import WORD
-from ngjax._engine.driver import Reports, learn_rows
+from ngjax._engine.driver import Reports, learn_rows, teach_map, teach_memory
 from ngjax._engine.info import Info
 from ngjax._engine.origin import Precise
 from ngjax._engine.state import State, require_single
-from ngjax._engine.step import Rows
+from ngjax._engine.step import Log, Rows
 from ngjax._xla.platforms import by_platform, host_can_feed, runs_on_one_cpu
 from ngjax._xla.programs import Program
 
@@ -144,10 +146,9 @@ def _replay_in_chunks(
     parts = []
     for rows in chunks.spans(length, chunk):
         words = (chunks.padded_words(column[rows], chunk) for column in (xs, ys))
-        arrays, reports, swamped = _replay(
+        state, reports, swamped = _replay_chunk(
             state, *words, None, chunks.padded(weights[rows], chunk, state.dtype)
         )
-        state = with_arrays(state, arrays)
         parts.append(reports)
     is_swamped = swamped is not None and bool(np.asarray(swamped))
     infos = [Info(*(without_loss(part, is_swamped) for part in reports)) for reports in parts]
@@ -155,6 +156,18 @@ def _replay_in_chunks(
     if is_swamped:  # the means stay in float64
         return state, info._replace(code=jax.device_put(info.code))
     return state, jax.device_put(info)
+
+
+def _replay_chunk(state: State, *rows: object) -> tuple[State, Reports, Array | None]:
+    """`_replay` in two programs: the second is compiled while the first leaves a core idle."""
+
+    def prepare_memory(results: tuple[Arrays, Log]) -> None:
+        _teach_memory.prepare(state, results[1])
+
+    arrays, log = _teach_map.prepare(state, *rows, meanwhile=prepare_memory)(state, *rows)
+    state = with_arrays(state, arrays)
+    shared, reports, swamped = _teach_memory(state, log)
+    return replace(state, shared=shared), reports, swamped
 
 
 def _learn_one(
@@ -176,9 +189,7 @@ def _learn_many(
     *,
     wide: bool,
 ) -> tuple[Arrays, Reports, Array | None]:
-    xs, ys = precise("xs", xs, state.dtype), precise("ys", ys, state.dtype)
-    _require_rows(state, xs.high.shape, ys.high.shape, mask, weights)
-    state, reports = learn_rows(state, _rows(state, xs, ys, mask, weights), wide=wide)
+    state, reports = learn_rows(state, _received_rows(state, xs, ys, mask, weights), wide=wide)
     return arrays_of(state), reports, offset_swamps_targets(state)
 
 
@@ -224,10 +235,38 @@ def _replay(state: State, *rows: object) -> tuple[Arrays, Reports, Array | None]
     return by_platform(cpu, wide, state, *rows, smooth=False)
 
 
+@Program
+def _teach_map(state: State, *rows: Any) -> tuple[Arrays, Log]:
+    def teach(state: State, rows: Rows, *, wide: bool) -> tuple[Arrays, Log]:
+        state, log = teach_map(state, rows, wide=wide)
+        return arrays_of(state), log
+
+    cpu, wide = partial(teach, wide=False), partial(teach, wide=True)
+    return by_platform(cpu, wide, state, _received_rows(state, *rows), smooth=False)
+
+
+@Program
+def _teach_memory(state: State, log: Log) -> tuple[Array, Reports, Array | None]:
+    def teach(state: State, log: Log, *, wide: bool) -> tuple[Array, Reports, Array | None]:
+        state, reports = teach_memory(state, log, wide=wide)
+        return state.shared, reports, offset_swamps_targets(state)
+
+    cpu, wide = partial(teach, wide=False), partial(teach, wide=True)
+    return by_platform(cpu, wide, state, log, smooth=False)
+
+
 def _target_shapes(state: State) -> list[tuple[int, ...]]:
     if state.classifies:
         return [()]
     return [(1,), ()] if state.output_dim == 1 else [(state.output_dim,)]
+
+
+def _received_rows(
+    state: State, xs: Received, ys: Received, mask: Array | None, weights: Array | None
+) -> Rows:
+    xs, ys = precise("xs", xs, state.dtype), precise("ys", ys, state.dtype)
+    _require_rows(state, xs.high.shape, ys.high.shape, mask, weights)
+    return _rows(state, xs, ys, mask, weights)
 
 
 def _rows(

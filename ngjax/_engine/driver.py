@@ -2,12 +2,13 @@
 
 The work has three stages: the rows up to a review, the pause in which that is done, and the
 forecasts. On a CPU each may be a kernel of its own, and they are then compiled side by side.
+The forecasts may even be a program of their own: `learn_rows` is `teach_map`, then `teach_memory`.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,12 +18,13 @@ from ngjax._engine import counts, forecasts, info
 from ngjax._engine.bundle import Bundle
 from ngjax._engine.counts import Counts
 from ngjax._engine.info import Status
+from ngjax._engine.learner import Learner
 from ngjax._engine.loops import STRIDE, Carry, Loops, WideLoops
 from ngjax._engine.origin import Origin, Precise
 from ngjax._engine.settings import Settings
-from ngjax._engine.state import State
+from ngjax._engine.state import Model, State
 from ngjax._engine.step import Log, Pending, Progress, Rows, Step, blank_log, in_own_units
-from ngjax._recent import Recent
+from ngjax._units.dense import DensePool
 from ngjax._xla.compiler import (
     Runner,
     in_place,
@@ -32,7 +34,8 @@ from ngjax._xla.compiler import (
 )
 from ngjax._xla.fusable import is_fusable
 
-T = TypeVar("T")
+_Ahead = tuple[Origin, Array]
+"""The last origin, and the forecasts as measured from it."""
 
 _FEW_ROWS, _FEW_COLUMNS = 64, 16
 """With few columns, a short call or the paper's model would feel the dispatch of more kernels."""
@@ -45,15 +48,67 @@ class Reports(NamedTuple):
     forecast: Precise | Array
 
 
-def _drive(
-    stop: Array, state: State, rows: Rows, log: Log, *, kind: type[Loops], run: Runner = in_place
-) -> tuple[State, Log, tuple[Origin, Array], Array]:
-    """The state, the log, the last origin with the forecasts from it, and the number of units."""
+def learn_rows(state: State, rows: Rows, *, wide: bool) -> tuple[State, Reports]:
+    """Predict and learn each row in turn. `wide` picks the program for accelerators."""
+    state, log, ahead = _learn(state, rows, wide=wide, forecasting=True)
+    return state, _reports(state.learner, log, ahead)
 
-    def stage(work: Callable[..., T], *carry: object) -> T:
-        def closed(stop: Array, config: Settings, counters: Array, rows: Rows, carry: tuple) -> T:
+
+def teach_map(state: State, rows: Rows, *, wide: bool) -> tuple[State, Log]:
+    return _learn(state, rows, wide=wide, forecasting=False)[:2]
+
+
+def teach_memory(state: State, log: Log, *, wide: bool) -> tuple[State, Reports]:
+    if log.tape is None:
+        return state, _reports(state.learner, log, None)
+    run = in_place if wide else partial(one_kernel, small=state.is_small)
+    model, stop = state.open(DensePool), _stop(_is_real(log))
+    model, ahead = _forecast(stop, state.learner, model, log.tape, run)
+    return replace(state, shared=state.close(model).shared), _reports(state.learner, log, ahead)
+
+
+def _learn(
+    state: State, rows: Rows, *, wide: bool, forecasting: bool
+) -> tuple[State, Log, _Ahead | None]:
+    learner, length = state.learner, rows.weights.shape[0]
+    if length == 0:
+        return state, blank_log(learner, 0), None
+    stop = _stop(rows.weights != 0)
+    if wide:
+        rows = jax.tree.map(lambda c: jnp.concatenate([c, jnp.zeros_like(c[:STRIDE])]), rows)
+    arguments = (stop, state, rows, blank_log(learner, rows.weights.shape[0]))
+    drive = partial(_drive, kind=WideLoops if wide else Loops, forecasting=forecasting)
+    if wide:
+        after, log, ahead, count = drive(*arguments)
+    else:
+        long = jax.export.is_symbolic_dim(length) or length > _FEW_ROWS
+        apart = learner.width > _FEW_COLUMNS or (long and learner.takes_tables)
+        fuse = several_kernels if apart else one_kernel
+        after, log, ahead, count = fuse(drive, *arguments, small=_fuses(drive, *arguments))
+    log = jax.tree.map(lambda column: column[:length], log)
+    padding = info.encode(Status.PADDING, count)
+    code = jnp.where(jnp.arange(length, dtype=jnp.int32) < stop, log.code, padding)
+    return replace(after, config=state.config), log._replace(code=code), ahead
+
+
+def _drive(
+    stop: Array,
+    state: State,
+    rows: Rows,
+    log: Log,
+    *,
+    kind: type[Loops],
+    forecasting: bool,
+    run: Runner = in_place,
+) -> tuple[State, Log, _Ahead | None, Array]:
+    """The last result is the number of units."""
+
+    def stage(work: Callable[[Loops, Progress, Log], Carry], carry: Bundle[Carry]) -> Bundle[Carry]:
+        def closed(
+            stop: Array, config: Settings, counters: Array, rows: Rows, carry: Bundle[Carry]
+        ) -> Bundle[Carry]:
             step = Step(replace(state, config=config).learner, counters)
-            return work(kind(step, rows, stop), *carry)
+            return bundled(work(kind(step, rows, stop), *carry.open()))
 
         return run(closed, stop, state.config, state.counters, rows, carry)
 
@@ -61,26 +116,48 @@ def _drive(
         return Bundle.of(carry, joined=run is not in_place)
 
     def turn(carry: Bundle[Carry]) -> Bundle[Carry]:
-        carry = stage(lambda loops, old: bundled(loops.pause(*old.open())), carry)
-        return stage(lambda loops, old: bundled(loops.until_pause(*old.open())), carry)
+        return stage(kind.until_pause, stage(kind.pause, carry))
 
     def is_unfinished(carry: Bundle[Carry]) -> Array:
         progress, _ = carry.open()
         return kind.go((progress.position < stop) | progress.pending.review)
 
-    def follow(loops: Loops, recent: Recent, tape: Array) -> tuple[Recent, Array]:
-        return forecasts.follow(loops.step.learner.forecaster, loops.stop, recent, tape)
-
     model, zero, no = state.open(kind.pool), jnp.int32(0), jnp.bool_(False)
     tally, nothing = Counts(*[zero] * len(Counts._fields)), Pending(None, None, no, no)
     start = Progress(model._replace(recent=()), zero, nothing, tally, [])  # type: ignore[arg-type]
     progress, log = lax.while_loop(is_unfinished, turn, bundled((start, log))).open()
-    recent, forecast = model.recent, log.code[:0]
-    if log.tape is not None:
-        recent, forecast = stage(follow, recent, log.tape)
-    state = state.close(progress.model._replace(recent=recent))
-    state = replace(state, counters=counts.add(state.counters, progress.counts), config=None)
-    return state, log, (progress.model.origin, forecast), progress.model.memory.units.count
+    model, ahead = progress.model._replace(recent=model.recent), None
+    if forecasting and log.tape is not None:
+        model, ahead = _forecast(stop, state.learner, model, log.tape, run)
+    counters = counts.add(state.counters, progress.counts)
+    state = replace(state.close(model), counters=counters, config=None)
+    return state, log, ahead, model.memory.units.count
+
+
+def _forecast(
+    stop: Array, learner: Learner, model: Model, tape: Array, run: Runner
+) -> tuple[Model, _Ahead]:
+    recent, forecast = run(partial(forecasts.follow, learner.forecaster), stop, model.recent, tape)
+    return model._replace(recent=recent), (model.origin, forecast)
+
+
+def _reports(learner: Learner, log: Log, ahead: _Ahead | None) -> Reports:
+    if ahead is None or log.tape is None:
+        return Reports(log.prediction, log.code, log.prediction)
+    origin, forecast = ahead[0], ahead[1][: log.code.shape[0]]
+    real = _is_real(log) if learner.classifies else _is_real(log)[:, None]
+    helped = real & (forecast != forecasts.answers(learner.forecaster, log.tape))
+    shown = select(helped, in_own_units(learner, origin, forecast), log.prediction)
+    return Reports(log.prediction, log.code, shown)
+
+
+def _is_real(log: Log) -> Array:
+    return info.status_of(log.code) != Status.PADDING.value
+
+
+def _stop(real: Array) -> Array:
+    """One past the last row that is not padding."""
+    return jnp.where(real, jnp.arange(real.shape[0], dtype=jnp.int32) + 1, 0).max()
 
 
 def _fuses(drive: Callable[..., object], stop: Array, state: State, *rest: object) -> bool:
@@ -88,33 +165,3 @@ def _fuses(drive: Callable[..., object], stop: Array, state: State, *rest: objec
     choices = (getattr(state.config, name) for name in state.config.field_names(leaves=False))
     ours = not any(map(callable, choices))
     return state.is_small and (ours or is_fusable(drive, stop, state, *rest))
-
-
-def learn_rows(state: State, rows: Rows, *, wide: bool) -> tuple[State, Reports]:
-    """Predict and learn each row in turn. `wide` picks the program for accelerators."""
-    learner, length = state.learner, rows.weights.shape[0]
-    if length == 0:
-        prediction, code, _ = blank_log(learner, 0)
-        return state, Reports(prediction, code, prediction)
-    index = jnp.arange(length, dtype=jnp.int32)
-    stop = jnp.where(rows.weights != 0, index + 1, 0).max()
-    if wide:
-        rows = jax.tree.map(lambda c: jnp.concatenate([c, jnp.zeros_like(c[:STRIDE])]), rows)
-    arguments = (stop, state, rows, blank_log(learner, rows.weights.shape[0]))
-    if wide:
-        after, log, ahead, count = _drive(*arguments, kind=WideLoops)
-    else:
-        drive = partial(_drive, kind=Loops)
-        long = jax.export.is_symbolic_dim(length) or length > _FEW_ROWS
-        apart = learner.width > _FEW_COLUMNS or (long and learner.takes_tables)
-        fuse = several_kernels if apart else one_kernel
-        after, log, ahead, count = fuse(drive, *arguments, small=_fuses(drive, *arguments))
-    forecast = log.prediction
-    if log.tape is not None:
-        real = rows.weights != 0 if learner.classifies else rows.weights[:, None] != 0
-        helped = real & (ahead[1] != forecasts.answers(learner.forecaster, log.tape))
-        forecast = select(helped, in_own_units(learner, *ahead), forecast)
-    reports = Reports(log.prediction, log.code, forecast)
-    prediction, code, forecast = jax.tree.map(lambda column: column[:length], reports)
-    code = jnp.where(index < stop, code, info.encode(Status.PADDING, count))
-    return replace(after, config=state.config), Reports(prediction, code, forecast)

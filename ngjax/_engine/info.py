@@ -55,7 +55,7 @@ class Info(NamedTuple):
     @property
     def status(self) -> Array:
         """A `Status` value."""
-        return self.code & ((1 << _STATUS_BITS) - 1)
+        return status_of(self.code)
 
     @property
     def produced(self) -> Array:
@@ -109,6 +109,10 @@ def _shown(values: Array | None) -> str:
     if values.ndim == 0:
         return text[1:-1]
     return text if values.ndim == 1 and flat.size <= 6 else f"{text} of shape {values.shape}"
+
+
+def status_of(code: Array) -> Array:
+    return code & ((1 << _STATUS_BITS) - 1)
 
 
 def encode(status: Array | int, num_units: Array) -> Array:

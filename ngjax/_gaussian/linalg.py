@@ -17,6 +17,7 @@ from ngjax._xla.compiler import (
     repeat,
     stored,
     take,
+    traced_once,
     window,
 )
 from ngjax._xla.elementary import larger, log_of_positive, smaller
@@ -88,6 +89,7 @@ def matvec(matrix: Array, vector: Array) -> Array:
     return total(matrix * vector[None, :], axis=1)
 
 
+@traced_once
 def combine_rows(weights: Array, matrix: Array) -> Array:
     """`weights @ matrix`, over the first `len(weights)` rows."""
     if len(weights) > _SHORT:
@@ -95,6 +97,7 @@ def combine_rows(weights: Array, matrix: Array) -> Array:
     return sum((weights[i] * matrix[i] for i in range(1, len(weights))), weights[0] * matrix[0])
 
 
+@traced_once
 def matmul(left: Array, right: Array) -> Array:
     product = jnp.zeros((len(left), right.shape[1]), left.dtype)
 
@@ -203,6 +206,7 @@ def top_eigenvector(symmetric: Array, squarings: int) -> Array:
     return vector / jnp.sqrt(total(vector**2))
 
 
+@traced_once
 def ratio(above: Array | float, below: Array) -> Array:
     """`above / below`, or zero where `below` is."""
     divide = jnp.divide if in_kernel() else _quotient

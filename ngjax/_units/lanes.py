@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from ngjax._units.layout import Record
 from ngjax._units.pool import BLOCK, ArgMax, Count, Dot, Max, Min, Reduction, Sum
-from ngjax._xla.compiler import alone, reduced, select, stored
+from ngjax._xla.compiler import alone, reduced, select, stored, traced_once
 from ngjax._xla.elementary import larger, smaller
 
 _VECTOR = 16
@@ -49,6 +49,7 @@ def _to_vector(combine: Combine, values: Array, neutral: float) -> Array:
     return reduced(combine, vectors, neutral, (values.ndim - 1,))
 
 
+@traced_once
 def vectorised(values: Array, index: Array) -> Array:
     """The same values, by a test that never passes and makes a copy's loop heavy enough."""
     places = lax.broadcasted_iota(jnp.int32, values.shape, values.ndim - 1)
@@ -100,6 +101,7 @@ def finish(reduction: Reduction, so_far: Running) -> Running:
     return alone(first_of_the_best)
 
 
+@traced_once
 def to_bits(mask: Array) -> tuple[Array, Array]:
     """A block's mask as a low and a high word."""
     bits = jnp.where(mask, 1 << (numbers() & (_WORD - 1)), 0)
@@ -111,6 +113,7 @@ def count(mask: Array) -> Array:
     return lax.population_count(low) + lax.population_count(high)
 
 
+@traced_once
 def pop_lowest(low: Array, high: Array) -> tuple[Array, Array, Array]:
     """The first lane of a mask, and the mask without it."""
     word = jnp.where(low != 0, low, high)

@@ -9,16 +9,18 @@ callbacks, or the library kernels that XLA picks for matrix products and large r
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial, reduce
-from typing import Literal, Protocol, TypeVar
+from functools import partial, reduce, wraps
+from typing import Literal, ParamSpec, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from ngjax._xla import release
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Scope = Literal["outside", "kernel", "alone"]
 
@@ -90,15 +92,25 @@ def in_kernel() -> bool:
     return _scope.get() != "outside"
 
 
-def _corner(array: Array, start: Sequence[Array | int]) -> list[Array]:
-    return [jnp.int32(index) for index in (*start, *[0] * (array.ndim - len(start)))]
+def traced_once(function: Callable[P, T]) -> Callable[P, T]:
+    """For a function of arrays that a program calls often. XLA still writes each call out."""
+    jitted = jax.jit(lambda _, *args, **kwargs: function(*args, **kwargs), static_argnums=0)
+    return wraps(function)(lambda *args, **kwargs: jitted(_scope.get(), *args, **kwargs))
+
+
+def _corner(array: Array, start: Sequence[Array | int]) -> list[ArrayLike]:
+    return [*map(_as_index, start), *[np.int32(0)] * (array.ndim - len(start))]
+
+
+def _as_index(index: Array | int) -> ArrayLike:
+    return np.int32(index) if isinstance(index, int) else lax.convert_element_type(index, np.int32)
 
 
 def repeat(count: Array | int, body: Callable[[Array, T], T], carry: T) -> T:
     """`lax.fori_loop` from zero, with an int32 index whatever the default precision."""
     if isinstance(count, int) and not in_kernel():  # only a static bound can be differentiated
         return lax.fori_loop(np.int32(0), np.int32(count), body, carry)
-    return lax.fori_loop(jnp.int32(0), jnp.int32(count), body, carry)
+    return lax.fori_loop(np.int32(0), jnp.int32(count), body, carry)
 
 
 def select(condition: Array, new: T, old: T) -> T:
@@ -132,9 +144,9 @@ def _any_of_lanes(size: int, batched: Sequence[bool], condition: Array) -> tuple
 def when(condition: Array, action: Callable[[T], T], carry: T) -> T:
     """Apply `action` if `condition` holds. Under `vmap` it runs only if some lane's does."""
     if _scope.get() != "outside":
-        return lax.cond(condition, action, lambda unchanged: unchanged, carry)
+        return lax.cond(condition, action, _unchanged, carry)
     return lax.cond(
-        any_lane(condition), lambda old: select(condition, action(old), old), lambda old: old, carry
+        any_lane(condition), lambda old: select(condition, action(old), old), _unchanged, carry
     )
 
 
@@ -159,7 +171,11 @@ def finished(compute: Callable[[], T]) -> T:
 
 def stored(values: T) -> T:
     """The same values, computed once. XLA otherwise repeats cheap arithmetic in each use."""
-    return finished(lambda: values)
+    return release.not_inlined(_unchanged)(values) if _scope.get() == "kernel" else values
+
+
+def _unchanged(values: T) -> T:
+    return values
 
 
 def depending_on(arrays: object, count: Array) -> Array:

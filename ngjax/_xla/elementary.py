@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ngjax._xla.compiler import in_kernel
+from ngjax._xla.compiler import in_kernel, traced_once
 
 _FRACTION_BITS, _BIAS = 23, 127
 _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
@@ -48,6 +48,7 @@ def smaller(first: Array, second: Array) -> Array:
     return lax.select(second < first, second, first)
 
 
+@traced_once
 def exp_at_most_one(exponent: Array) -> Array:
     """`min(exp(exponent), 1)`."""
     if not _is_short(exponent):
@@ -62,6 +63,7 @@ def exp_at_most_one(exponent: Array) -> Array:
     return rest * lax.bitcast_convert_type(scale, jnp.float32)
 
 
+@traced_once
 def log_of_positive(values: Array) -> Array:
     """The log of numbers that are finite, positive and not subnormal."""
     if not _is_short(values):

@@ -2,8 +2,10 @@
 
 import copyreg
 import pickle
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,8 +15,16 @@ from jax.stages import Compiled, Lowered, Wrapped
 
 from ngjax._xla.at_once import WithIdleCallback
 
+Meanwhile = Callable[[Any], object] | None
+"""Work for the time of a compilation. It gets NumPy zeros in the form of the program's results."""
 
-def compiled(jitted: Wrapped, args: tuple[object, ...], static: dict[str, object]) -> Compiled:
+
+def compiled(
+    jitted: Wrapped,
+    args: tuple[object, ...],
+    static: dict[str, object],
+    meanwhile: Meanwhile = None,
+) -> Compiled:
     """On another thread. XLA would leave this one's heap in scraps, which slows every call."""
     lowered = _lowered(jitted, args, static)
     with ThreadPoolExecutor(1) as worker:
@@ -22,6 +32,8 @@ def compiled(jitted: Wrapped, args: tuple[object, ...], static: dict[str, object
             compiling = worker.submit(lowered.compile)
         except RuntimeError:  # no thread can start while Python exits
             return lowered.compile()
+        if meanwhile:
+            meanwhile(jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), lowered.out_info))
         return compiling.result()
 
 

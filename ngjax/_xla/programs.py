@@ -6,7 +6,7 @@ JAX's own cache is keyed on the lowered program, so each run would still trace a
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -16,11 +16,14 @@ from jax.stages import Compiled, Wrapped
 
 from ngjax._xla import executables, records, release
 from ngjax._xla.at_once import as_one_kernel, with_idle_callback
+from ngjax._xla.executables import Meanwhile
 from ngjax._xla.platforms import is_untransformed
 from ngjax._xla.program_key import UnknownCodeError, program_key
 from ngjax._xla.store import Store
 
 T = TypeVar("T")
+Args = tuple[object, ...]
+Static = dict[str, object]
 
 _store: Store | None = None
 
@@ -82,15 +85,19 @@ class Program(Generic[T]):
     def __call__(self, *args: object, **static: object) -> T:
         if not is_untransformed():
             return self._nested(*args, **static)
-        return self._call(args, static, at_once=False)
+        return self._ready(args, static)(*args)
+
+    def prepare(self, *args: object, meanwhile: Meanwhile = None) -> Callable[..., T]:
+        """The program for a direct call with arguments like these, compiled if need be."""
+        return self._ready(args, {}, meanwhile=meanwhile)
 
     def at_once(self, *args: object, **static: object) -> T:
         """The same call on the caller's thread, which needs `runs_on_one_cpu` to hold."""
         if not release.IS_TESTED:
-            return self._call(args, static, at_once=False)
+            return self(*args, **static)
         try:
             if _store is None:
-                self._prepare(self._short, args, static, None)
+                self._compile(self._short, args, static, None)
                 return self._short(*args, **static)
             return self._kept_at_once(_store, args, static)
         finally:
@@ -100,30 +107,31 @@ class Program(Generic[T]):
     def _short(self) -> Wrapped:
         return self.jitted(at_once=True)
 
-    def _kept_at_once(self, store: Store, args: tuple[object, ...], static: dict[str, object]) -> T:
+    def _kept_at_once(self, store: Store, args: Args, static: Static) -> T:
         call = jax.tree.structure(args), *static.items()
         with suppress(KeyError, TypeError, ValueError):  # a program refuses other types and devices
             return self._latest[call](*args)
         if kept := self._kept(store, args, static, at_once=True):
             self._latest[call] = kept
-        return self._call(args, static, at_once=True)
+        return self._ready(args, static, at_once=True)(*args)
 
-    def _call(self, args: tuple[object, ...], static: dict[str, object], at_once: bool) -> T:
-        kept = _store and self._kept(_store, args, static, at_once)
-        if kept:
-            return kept(*args)
+    def _ready(
+        self, args: Args, static: Static, at_once: bool = False, meanwhile: Meanwhile = None
+    ) -> Callable[..., T]:
+        if kept := _store and self._kept(_store, args, static, at_once, meanwhile):
+            return kept
         jitted = self.jitted(at_once)
-        self._prepare(jitted, args, static, jax.tree.structure(args))
-        return jitted(*args, **static)
+        self._compile(jitted, args, static, jax.tree.structure(args), meanwhile)
+        return partial(jitted, **static)
 
-    def _prepare(
-        self, jitted: Wrapped, args: tuple[object, ...], static: dict[str, object], form: object
+    def _compile(
+        self, jitted: Wrapped, args: Args, static: Static, form: object, meanwhile: Meanwhile = None
     ) -> None:
         """Compile the first call of each form as `executables` does. The call then finds it."""
         if (mark := hash((form, *static.values()))) not in self._prepared:
             self._prepared.add(mark)
             if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-                executables.compiled(jitted, args, static)
+                executables.compiled(jitted, args, static, meanwhile)
 
     def jitted(self, at_once: bool = False, savable: bool = False) -> Wrapped:
         """For a direct call. JAX takes no compiler options in a `jit` within another."""
@@ -140,7 +148,7 @@ class Program(Generic[T]):
         return self._direct[variant]
 
     def _kept(
-        self, store: Store, args: tuple[object, ...], static: dict[str, object], at_once: bool
+        self, store: Store, args: Args, static: Static, at_once: bool, meanwhile: Meanwhile = None
     ) -> Compiled | None:
         leaves, structure = jax.tree.flatten(args)
         if not _runs_on_first_device(leaves):
@@ -149,10 +157,11 @@ class Program(Generic[T]):
         call = store, at_once, structure, types, *static.items(), jax.config.read("jax_enable_x64")
         with suppress(KeyError):
             return self._compiled[call]
-        return self._compiled.setdefault(call, self._fetch(store, args, static, at_once))
+        fetched = self._fetch(store, args, static, at_once, meanwhile)
+        return self._compiled.setdefault(call, fetched)
 
     def _fetch(
-        self, store: Store, args: tuple[object, ...], static: dict[str, object], at_once: bool
+        self, store: Store, args: Args, static: Static, at_once: bool, meanwhile: Meanwhile = None
     ) -> Compiled | None:
         """From the store, or else into it."""
         leaves, structure = jax.tree.flatten(args)
@@ -162,7 +171,7 @@ class Program(Generic[T]):
             return None
         if compiled := executables.loaded(store.read(key), at_once):
             return compiled
-        compiled = executables.compiled(self.jitted(at_once, savable=True), args, static)
+        compiled = executables.compiled(self.jitted(at_once, savable=True), args, static, meanwhile)
         if content := executables.serialised(compiled, args):
             store.write(key, content)
         return executables.loaded(content, at_once) if at_once else compiled
