@@ -8,11 +8,11 @@ import jax
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngjax._engine.arguments import Float64Words, as_words
+from ngjax._engine.arguments import Float64Words, as_words, real_numbers
 
 T = TypeVar("T")
 
-_ON_HOST = frozenset({np.ndarray, np.float64, np.float32, np.int64, float, int, type(None)})
+_PLAIN = frozenset({np.ndarray, np.float64, np.float32, np.int64, np.int32, float, int})
 
 
 def spans(length: int, chunk: int) -> Iterator[slice]:
@@ -42,9 +42,17 @@ def joined(parts: Sequence[T], length: int) -> T:
     return jax.tree.map(join, *parts)
 
 
+def on_host(name: str, values: object) -> np.ndarray:
+    """`real_numbers`, of values that may be a JAX array on the CPU."""
+    if type(values) in _PLAIN and (array := np.asarray(values)).dtype.kind in "fi":
+        return array
+    if not isinstance(values, jax.Array):
+        return real_numbers(name, values)
+    with cutting(values):
+        return real_numbers(name, values)
+
+
 def cutting(*columns: object) -> AbstractContextManager[object]:
     """Rows that are JAX arrays are on the CPU, so cutting them up moves nothing to a device."""
-    for column in columns:
-        if type(column) not in _ON_HOST and isinstance(column, jax.Array):  # a slow test
-            return jax.transfer_guard("allow")
-    return nullcontext()
+    on_device = any(isinstance(column, jax.Array) for column in columns)
+    return jax.transfer_guard("allow") if on_device else nullcontext()

@@ -12,9 +12,8 @@ from jax.typing import ArrayLike
 
 from ngjax._api import chunks, short_calls
 from ngjax._api.offsets import offset_swamps_targets, without_loss
-from ngjax._api.short_calls import Arrays, Frame, arrays_of, with_arrays
+from ngjax._api.short_calls import Arrays, Frame, ShortCall, arrays_of, with_arrays
 from ngjax._engine.arguments import (
-    Float64Words,
     Received,
     is_traced,
     largest_value,
@@ -27,7 +26,7 @@ from ngjax._engine.counts import WORD
 from ngjax._engine.driver import Reports, learn_rows, teach_map, teach_memory
 from ngjax._engine.info import Info
 from ngjax._engine.origin import Precise
-from ngjax._engine.state import State, require_single
+from ngjax._engine.state import Shape, State, require_single
 from ngjax._engine.step import Log, Rows
 from ngjax._xla.platforms import by_platform, host_can_feed, runs_on_one_cpu
 from ngjax._xla.programs import Program
@@ -36,7 +35,6 @@ MAX_ROWS = WORD - 1
 """In one call of `replay`. A model's lifetime has no limit."""
 _CHUNK_NUMBERS = 49_152
 """A longer chunk makes fewer calls for a long stream, and more padding for a short one."""
-
 
 Column = Array | np.ndarray | None
 
@@ -61,7 +59,7 @@ def update(state: State, x: ArrayLike, y: ArrayLike, weight: ArrayLike = 1.0) ->
     require_single(state)
     weights = None if type(weight) is float and weight == 1 else _weights("weight", weight)
     if runs_on_one_cpu(state.shared, x, y, weights):
-        return short_calls.call(_update_joined, state, _joined(state, x, y, weights), at_once=True)
+        return _update_on_host(state, x, y, weights)
     arrays, info = _update(state, receive("x", x), receive("y", y), weights)
     return with_arrays(state, arrays), info
 
@@ -118,15 +116,16 @@ def _weights(name: str, weights: ArrayLike) -> Array | np.ndarray:
     return weights
 
 
-def _joined(state: State, x: ArrayLike, y: ArrayLike, weight: Column) -> np.ndarray:
-    """A row of any type as the numbers of a short call."""
-    with chunks.cutting(x, y, weight):
-        x, y = real_numbers("x", x), real_numbers("y", y)
+def _update_on_host(state: State, x: ArrayLike, y: ArrayLike, weight: Column) -> tuple[State, Info]:
+    x, y, n = chunks.on_host("x", x), chunks.on_host("y", y), state.shape.input_dim
+    if x.shape != (n,) or y.shape not in _target_shapes(state.shape) or weight is not None:
         _require_row(state, x.shape, y.shape, weight)
-        n, width = x.size, x.size + y.size
-        row = short_calls.blank_numbers(state, width + 1)
-        row[:n], row[n:width], row[width] = x, y, 1 if weight is None else weight
-    return row
+    width = n + y.size
+    call = ShortCall.of(_update_joined, state, width + 1)
+    row = call.blank.copy()
+    row[:n], row[n:width] = x, y
+    row[width] = 1.0 if weight is None else chunks.on_host("weight", weight)
+    return call.run(state, row)
 
 
 def chunk_length(state: State) -> int:
@@ -140,7 +139,7 @@ def _replay_in_chunks(
     """Rows of any number, precision and layout all go to one compiled program."""
     _require_rows(state, xs.shape, ys.shape, mask, weights)
     length, chunk = len(xs), chunk_length(state)
-    ys = ys.reshape(length, *_target_shapes(state)[0])
+    ys = ys.reshape(length, *_target_shapes(state.shape)[0])
     weights = np.ones(length) if weights is None else np.asarray(weights)
     weights = weights if mask is None else np.where(np.asarray(mask), weights, 0)
     parts = []
@@ -194,8 +193,8 @@ def _learn_many(
 
 
 def _require_row(state: State, x: tuple[int, ...], y: tuple[int, ...], weight: Column) -> None:
-    require_shape("x", x, (state.input_dim,))
-    require_shape("y", y, *_target_shapes(state))
+    require_shape("x", x, (state.shape.input_dim,))
+    require_shape("y", y, *_target_shapes(state.shape))
     if weight is not None:
         require_shape("weight", weight.shape, ())
 
@@ -207,7 +206,7 @@ def _require_rows(
         raise ValueError(f"xs must have shape (rows, {state.input_dim}), got {xs}")
     if isinstance(xs[0], int) and xs[0] > MAX_ROWS:  # in an export it may be symbolic
         raise ValueError(f"xs must have at most {MAX_ROWS:,} rows, got {xs[0]:,}: replay in chunks")
-    require_shape("ys", ys, *((xs[0], *shape) for shape in _target_shapes(state)))
+    require_shape("ys", ys, *((xs[0], *shape) for shape in _target_shapes(state.shape)))
     if weights is not None:
         require_shape("weights", weights.shape, xs[:1])
     if mask is not None:
@@ -223,9 +222,9 @@ def _update(state: State, *row: object) -> tuple[Arrays, Info]:
 
 
 @Program
-def _update_joined(arrays: Arrays, words: Float64Words, *, frame: Frame) -> tuple[Arrays, Info]:
+def _update_joined(arrays: Arrays, words: Array, *, frame: Frame) -> tuple[Arrays, Info]:
     (state, row), n = short_calls.received(arrays, words, frame), frame.shape.input_dim
-    y = jax.tree.map(lambda part: part[n:-1].reshape(_target_shapes(state)[0]), row)
+    y = jax.tree.map(lambda part: part[n:-1].reshape(_target_shapes(state.shape)[0]), row)
     return _update(state, row.columns(slice(n)), y, row.high[-1] + row.low[-1])
 
 
@@ -255,10 +254,10 @@ def _teach_memory(state: State, log: Log) -> tuple[Array, Reports, Array | None]
     return by_platform(cpu, wide, state, log, smooth=False)
 
 
-def _target_shapes(state: State) -> list[tuple[int, ...]]:
-    if state.classifies:
+def _target_shapes(shape: Shape) -> list[tuple[int, ...]]:
+    if shape.classifies:
         return [()]
-    return [(1,), ()] if state.output_dim == 1 else [(state.output_dim,)]
+    return [(1,), ()] if shape.output_dim == 1 else [(shape.output_dim,)]
 
 
 def _received_rows(

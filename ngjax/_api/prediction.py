@@ -168,7 +168,7 @@ def _answer(state: State, xs: ArrayLike, method: _Method, next_row: bool = False
     if not runs_on_one_cpu(state.shared, xs):
         results, swamped = _evaluate(state, receive("xs", xs), None, query=query)
     elif (rows := xs if isinstance(xs, Array) else real_numbers("xs", xs)).ndim < 2:
-        results, swamped = _evaluate.at_once(state, receive("xs", rows), None, query=query)
+        results, swamped = _evaluate.at_once(query=query)(state, receive("xs", rows), None)
     else:
         with chunks.cutting(xs):
             results, swamped = _answer_in_chunks(state, real_numbers("xs", rows), query)

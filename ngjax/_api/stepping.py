@@ -1,6 +1,6 @@
 """Programs that learn and answer in turn, for callers on the host who would pay for each call."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from operator import add
 
 import jax
@@ -12,7 +12,7 @@ from ngjax._api import chunks, short_calls
 from ngjax._api.learning import replay
 from ngjax._api.offsets import without_offset
 from ngjax._api.prediction import predict, predict_distribution, predict_proba
-from ngjax._api.short_calls import Arrays, Frame, arrays_of
+from ngjax._api.short_calls import Arrays, Frame, ShortCall, arrays_of, with_arrays
 from ngjax._engine.arguments import Float64Words, precise
 from ngjax._engine.origin import Precise
 from ngjax._engine.state import State
@@ -41,26 +41,24 @@ def answers_while_learning(
     for span in chunks.spans(len(rows), _BLOCK):
         words = (chunks.padded_words(part[span], _BLOCK) for part in (rows, queries))
         count = np.int32(span.stop - span.start)
-        learned, part = _answer_then_learn(state, count, *words, next_row=next_row)
-        state = _configured(learned, state)
+        arrays, part = _answer_then_learn(state, count, *words, next_row=next_row)
+        state = with_arrays(state, arrays)
         parts.append(part)
     return _in_float64(chunks.joined(parts, len(rows)), state)
 
 
-def learn_then_forecast(state: State, numbers: np.ndarray) -> tuple[State, list[float]]:
+def learn_then_forecast(
+    state: State, count: int, fill: Callable[[np.ndarray], None]
+) -> tuple[State, list[float]]:
     """Learn rows and forecast one more, in a single call: its means, or its probabilities.
 
-    `numbers` come from `short_calls.blank_numbers`, and hold the rows one after another.
+    `fill` writes the rows, one after another, into the first `count` numbers of an array.
     """
-    at_once = runs_on_one_cpu(state.shared)
-    state, answer = short_calls.call(_learn_then_forecast, state, numbers, at_once=at_once)
+    call = ShortCall.of(_learn_then_forecast, state, count)
+    fill(numbers := call.blank.copy())
+    state, answer = call.run(state, numbers, runs_on_one_cpu(state.shared))
     high, low = np.asarray(answer).tolist()
     return state, [*map(add, high, low)]
-
-
-def _configured(learned: State, before: State) -> State:
-    """The configuration is not returned through `jit`, where each array costs microseconds."""
-    return replace(learned, config=before.config)
 
 
 def _in_float64(answer: np.ndarray | Array, state: State) -> np.ndarray:
@@ -90,7 +88,7 @@ def _learn(state: State, rows: Precise) -> State:
 @Program
 def _answer_then_learn(
     state: State, count: Array, rows: Float64Words, queries: Float64Words, *, next_row: bool
-) -> tuple[State, Array]:
+) -> tuple[Arrays, Array]:
     both = precise("rows", rows, state.dtype), precise("queries", queries, state.dtype)
 
     def step(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
@@ -100,13 +98,11 @@ def _answer_then_learn(
 
     shape = (state.output_dim,) if state.classifies else (3, state.output_dim)
     state, found = lax.fori_loop(0, count, step, (state, jnp.zeros((_BLOCK, *shape), state.dtype)))
-    return replace(state, config=None), found
+    return arrays_of(state), found
 
 
 @Program
-def _learn_then_forecast(
-    arrays: Arrays, words: Float64Words, *, frame: Frame
-) -> tuple[Arrays, Array]:
+def _learn_then_forecast(arrays: Arrays, words: Array, *, frame: Frame) -> tuple[Arrays, Array]:
     state, numbers = short_calls.received(arrays, words, frame)
     width = state.input_dim + (1 if state.classifies else state.output_dim) + 1
     rows = jax.tree.map(lambda part: part.reshape(-1, width), numbers)

@@ -74,14 +74,12 @@ class Settings:
         raise NotImplementedError
 
     @cached_property
-    def flat(self) -> tuple[np.ndarray, jax.tree_util.PyTreeDef]:
-        """The numbers, on the host, and the structure that they fill."""
-        leaves, structure = jax.tree.flatten(self)
-        with jax.transfer_guard("allow"):
-            return np.array([np.asarray(leaf) for leaf in leaves], np.float64), structure
+    def memo(self) -> dict[object, Any]:
+        """For what others derive from these settings. No copy or pickle has it."""
+        return {}
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "flat"}
+        return {name: value for name, value in vars(self).items() if name != "memo"}
 
     def summary(self) -> str:
         fields = dataclasses.fields(self)

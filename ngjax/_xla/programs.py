@@ -4,9 +4,9 @@ JAX's own cache is keyed on the lowered program, so each run would still trace a
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial, update_wrapper
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -81,6 +81,8 @@ class Program(Generic[T]):
         self._prepared: set[int] = set()
         self._latest: dict[object, Compiled] = {}
         """By the arguments' structure alone: finding their types takes as long as a short call."""
+        self.at_once = cache(self._at_once)
+        """From the static arguments, the program on the caller's thread: see `runs_on_one_cpu`."""
 
     def __call__(self, *args: object, **static: object) -> T:
         if not is_untransformed():
@@ -91,21 +93,25 @@ class Program(Generic[T]):
         """The program for a direct call with arguments like these, compiled if need be."""
         return self._ready(args, {}, meanwhile=meanwhile)
 
-    def at_once(self, *args: object, **static: object) -> T:
-        """The same call on the caller's thread, which needs `runs_on_one_cpu` to hold."""
+    def _at_once(self, **static: object) -> Callable[..., T]:
         if not release.IS_TESTED:
-            return self(*args, **static)
-        try:
-            if _store is None:
-                self._compile(self._short, args, static, None)
-                return self._short(*args, **static)
-            return self._kept_at_once(_store, args, static)
-        finally:
-            records.withdraw()
+            return partial(self, **static)
+        bound = update_wrapper(partial(self._function, **static), self._function, ["__name__"])
+        short, is_compiled = _jitted(bound, at_once=True), False
 
-    @cached_property
-    def _short(self) -> Wrapped:
-        return self.jitted(at_once=True)
+        def call(*args: object) -> T:
+            nonlocal is_compiled
+            try:
+                if _store:
+                    return self._kept_at_once(_store, args, static)
+                if not is_compiled:
+                    self._compile(short, args, {}, short)
+                    is_compiled = True
+                return short(*args)
+            finally:
+                records.withdraw()
+
+        return call
 
     def _kept_at_once(self, store: Store, args: Args, static: Static) -> T:
         call = jax.tree.structure(args), *static.items()
@@ -135,16 +141,9 @@ class Program(Generic[T]):
 
     def jitted(self, at_once: bool = False, savable: bool = False) -> Wrapped:
         """For a direct call. JAX takes no compiler options in a `jit` within another."""
-        calls_back = at_once and not savable
-        variant = at_once, calls_back, jax.config.read("jax_disable_most_optimizations")
+        variant = at_once, savable and at_once, jax.config.read("jax_disable_most_optimizations")
         if variant not in self._direct:
-            whole = as_one_kernel(self._function) if at_once else self._function
-            function, options = release.tuned(whole)
-            self._direct[variant] = jax.jit(
-                with_idle_callback(function) if calls_back else function,
-                static_argnames=self._static,
-                compiler_options=options,
-            )
+            self._direct[variant] = _jitted(self._function, at_once, savable, self._static)
         return self._direct[variant]
 
     def _kept(
@@ -175,6 +174,14 @@ class Program(Generic[T]):
         if content := executables.serialised(compiled, args):
             store.write(key, content)
         return executables.loaded(content, at_once) if at_once else compiled
+
+
+def _jitted(
+    function: Callable[..., T], at_once: bool, savable: bool = False, static: Sequence[str] = ()
+) -> Wrapped:
+    function, options = release.tuned(as_one_kernel(function) if at_once else function)
+    function = with_idle_callback(function) if at_once and not savable else function
+    return jax.jit(function, static_argnames=static, compiler_options=options)
 
 
 def _types(leaves: list[object]) -> tuple[object, ...]:

@@ -17,7 +17,7 @@ MARK = "ngjax_at_once"
 """In the name of a program that is to get the pass."""
 
 _COMPUTATION = re.compile(r"^(?:ENTRY )?(%\S+) (\(.*?)^\}\n", re.MULTILINE | re.DOTALL)
-_REDUCER = re.compile(r"( reduce\(.*?to_apply=)(%[\w.-]+)")
+_REDUCER = re.compile(r"( reduce(?:-window)?\(.*?to_apply=)(%[\w.-]+)")
 _FUSED = re.compile(r" fusion\(.*?calls=(%[\w.-]+)")
 _CONSTANT = re.compile(
     r"^(  (?:ROOT )?%\S+ = )(\w+\[(?:1(?:,1)*)?\]\S*) (constant\(.*\))$", re.MULTILINE

@@ -12,7 +12,6 @@ from river import base
 import ngjax
 from ngjax import epnn, ngnet
 from ngjax._api.class_room import with_room_for
-from ngjax._api.short_calls import blank_numbers
 from ngjax._api.stepping import answers, learn_then_forecast
 from ngjax._engine.arguments import real_numbers, require_shape
 from ngjax._engine.settings import Settings
@@ -136,12 +135,14 @@ class _Estimator:
         assert self._state is not None
         width = self._state.input_dim + 2
         size = (_MOST_WAITING + 1) * width
-        numbers = blank_numbers(self._state, size)
-        for start, row in zip(range(0, size, width), self._waiting, strict=False):
-            numbers[start : start + width].put(self._places, row)
-        if query:
-            numbers[size - width :].put(self._places[:-2], query)
-        self._state, answer = learn_then_forecast(self._state, numbers)
+
+        def fill(numbers: np.ndarray) -> None:
+            for start, row in zip(range(0, size, width), self._waiting, strict=False):
+                numbers[start : start + width].put(self._places, row)
+            if query:
+                numbers[size - width :].put(self._places[:-2], query)
+
+        self._state, answer = learn_then_forecast(self._state, size, fill)
         self._waiting = []
         return answer
 
