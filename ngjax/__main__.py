@@ -1,5 +1,3 @@
-import sys
+from ngjax.cli import run_and_exit
 
-from ngjax.cli import main
-
-sys.exit(main())
+run_and_exit()

@@ -358,6 +358,7 @@ def test_vmap_sweeps_hyperparameters_without_compiling_again():
         ),
         (lambda s: ngjax.predict(s, ["a", "b", "c"]), "xs must be an array of real numbers"),
         (lambda s: ngjax.predict_proba(s, np.zeros(3)), "needs a classifier"),
+        (lambda s: jax.jit(ngjax.predict_proba)(s, np.zeros((0, 3))), "needs a classifier"),
         (lambda s: ngjax.predict_distribution(EPNN.init(), np.zeros(3)), "needs a regression"),
         (lambda s: ngjax.update((s, None), np.zeros(3), 0), "state must come from ngnet.init"),
         (lambda s: ngjax.predict(jax.tree.map(lambda a: a[None], s), np.zeros(3)), "use jax.vmap"),

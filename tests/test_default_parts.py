@@ -77,13 +77,17 @@ def test_a_scale_ignores_rarity_and_glitches_and_credit_bounds_a_glitch():
     rng = np.random.default_rng(0)
     plain = rng.normal(size=3000)
     rows = np.c_[plain, np.where(rng.random(3000) < 0.01, 1e9, plain), plain > 2.5, 0 * plain]
-    follow = lambda old, row: columns.follow(old, row, jnp.ones(4, bool))  # noqa: E731
+
+    def follow(old, row):
+        return columns.follow(old, row, columns.admitted(old, row), jnp.ones(4, bool))
+
     known = folded(follow, columns.blank(4), rows)
     steps = np.maximum(np.abs(np.diff(plain)), np.abs(plain[1:]))
     assert known.scale[0] == pytest.approx(np.exp(np.log(steps).mean()), rel=0.05)
     assert known.scale[1] < 2 * known.scale[0]
     np.testing.assert_array_equal(known.scale[2:], [1, 0])
-    credit = columns.credit(known, jnp.array([1e6, 0, 1, 5]))
+    glitch = jnp.array([1e6, 0, 1, 5])
+    credit = columns.credit(known, glitch, columns.admitted(known, glitch))
     np.testing.assert_allclose(credit, [(np.ptp(plain) / 1e6) ** 2, 1, 1, 1], rtol=1e-3)
 
 

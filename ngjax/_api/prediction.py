@@ -253,9 +253,9 @@ def _row_by_row(state: State, xs: Precise, count: Array | None, *, query: _Query
         return repeat(rows, step, (results, spare))[0]
 
     rows = xs.high.shape[0]
-    blank = _blank_results(state, query.method, rows)
     if rows == 0:
-        return blank
+        return _all_at_once(state, xs, query=query)
+    blank = _blank_results(state, query.method, rows)
     count = jnp.asarray(rows, jnp.int32) if count is None else count
     return one_kernel(fill, count, state, xs, blank, small=state.is_small)
 

@@ -5,8 +5,8 @@ and is applied by one written-out expression. LLVM stops vectorising that at abo
 a wide one is a full matrix, applied column by column.
 """
 
-from collections.abc import Iterable
-from functools import partial, reduce
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 import jax.numpy as jnp
@@ -44,7 +44,7 @@ def pack(offsets: Array, matrix: Array) -> Array:
     """The projection `offsets + matrix @ x`, whose first N rows are lower triangular."""
     input_dim, output_dim = matrix.shape[1], len(matrix) - matrix.shape[1]
     affine = jnp.concatenate([offsets[:, None], matrix], axis=1)
-    if len(projection_shape(input_dim, output_dim)) == 2:
+    if _is_full(input_dim, output_dim):
         return affine.T
     if len(matrix) <= _FEW_ROWS:  # XLA makes a loop of a gather
         lengths = enumerate(_columns_by_row(input_dim, output_dim))
@@ -77,33 +77,55 @@ def _used(input_dim: int, output_dim: int) -> np.ndarray:
 def project(projections: Any, x: Array, output_dim: int = 0) -> tuple[Array, list[Array]]:
     """Across units: the squared Mahalanobis distance of x, and each output's local prediction."""
     n = len(x)
-    columns = _columns_by_row(n, output_dim)
-
-    def written_out(row: int) -> Array:
-        start = sum(columns[:row]) + row
-        terms = (projections[start + 1 + column] * x[column] for column in range(columns[row]))
-        return sum(terms, projections[start])
-
-    def add_column(column: Array, flat: Array) -> Array:
-        column = jnp.int32(column)
-        return flat + projections[column + 1].reshape(-1) * take(x, column)
-
-    def by_column() -> Array:
-        first = add_column(jnp.int32(0), projections[0].reshape(-1))
-        flat = lax.fori_loop(1, n, add_column, first, unroll=4)
-        return flat.reshape(n + output_dim, -1)
 
     def distance(whitened: Iterable[Array]) -> Array:
         return bounded(reduce(jnp.add, (row**2 for row in whitened)))
 
-    if len(projection_shape(n, output_dim)) == 2:
-        rows = alone(by_column)
+    if _is_full(n, output_dim):
+        rows = alone(lambda: _by_column(projections, x))
         return alone(lambda: distance(rows[:n])), list(rows[n:])
-    if len(projections) <= _REPEATABLE:
-        means = [written_out(n + output) for output in range(output_dim)]
-        return distance(map(written_out, range(n))), means
-    means = [alone(partial(written_out, n + output)) for output in range(output_dim)]
-    return alone(lambda: distance(map(written_out, range(n)))), means
+    means = local_means(projections, x, output_dim)
+    return _shared(projections, lambda: distance(_written_out(projections, x, range(n)))), means
+
+
+def local_means(projections: Any, x: Array, output_dim: int) -> list[Array]:
+    """The second result of `project`."""
+    if _is_full(n := len(x), output_dim):
+        return project(projections, x, output_dim)[1]
+
+    def mean(row: int) -> Array:
+        return _shared(projections, lambda: _written_out(projections, x, [row])[0])
+
+    return [mean(n + output) for output in range(output_dim)]
+
+
+def _is_full(input_dim: int, output_dim: int) -> bool:
+    return len(projection_shape(input_dim, output_dim)) == 2
+
+
+def _shared(projections: Any, compute: Callable[[], Array]) -> Array:
+    return compute() if len(projections) <= _REPEATABLE else alone(compute)
+
+
+def _written_out(projections: Any, x: Array, rows: Sequence[int]) -> list[Array]:
+    columns, cells = _columns_by_row(len(x), max(rows) + 1 - len(x)), jnp.unstack(x)
+
+    def affine(row: int) -> Array:
+        start = sum(columns[:row]) + row
+        terms = (projections[start + 1 + column] * cells[column] for column in range(columns[row]))
+        return sum(terms, projections[start])
+
+    return [*map(affine, rows)]
+
+
+def _by_column(projections: Any, x: Array) -> Array:
+    def add_column(column: Array, flat: Array) -> Array:
+        column = jnp.int32(column)
+        return flat + projections[column + 1].reshape(-1) * take(x, column)
+
+    first = add_column(jnp.int32(0), projections[0].reshape(-1))
+    flat = lax.fori_loop(1, len(x), add_column, first, unroll=4)
+    return flat.reshape(projections.shape[1], -1)
 
 
 def bounded(square: Array) -> Array:

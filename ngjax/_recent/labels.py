@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ngjax._gaussian.linalg import total
+from ngjax._gaussian.linalg import place_of_highest, total
 from ngjax._inputs import Cells
 from ngjax._recent import trail
 from ngjax._recent.arithmetic import at_least, filled, within
@@ -83,7 +83,7 @@ class Labels(Forecaster[Softmax]):
         The largest is always that of `predict`'s label.
         """
         skill, found = recent.skill, self.consult(recent, cells)
-        label, _, _, of_memory = self._weigh(skill, found, _best(of_map))
+        label, _, _, of_memory = self._weigh(skill, found, place_of_highest(of_map))
         mixed = of_memory + skill.trust.remains**_SHARE * (of_map - of_memory)
         chosen = self._marks(label.astype(mixed.dtype)) > 0
         least = _AHEAD * jnp.where(chosen, 0, mixed).max()
@@ -120,13 +120,9 @@ class Labels(Forecaster[Softmax]):
         stack, last = stored(self.stack(found, answer)), found.last[: self.output_dim]
         known = skill.head.seen + stack[0] + last > 0
         scores = stored(jnp.where(known, total(skill.head.weights[:, None] * stack, 0), -jnp.inf))
-        candidates = answer, _best(scores), _best(last)
+        candidates = answer, place_of_highest(scores), place_of_highest(last)
         odds = exp_at_most_one(scores - take(scores, candidates[1]))
         return _choose(skill.trust, *candidates), candidates, stack, odds / total(odds)
-
-
-def _best(scores: Array) -> Array:
-    return lax.argmax(scores, 0, jnp.int32)
 
 
 def _choose(trust: Trust, of_map: Array, of_memory: Array, last: Array) -> Array:

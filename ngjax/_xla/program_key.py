@@ -61,7 +61,8 @@ def _installation() -> tuple[object, ...]:
     if not paths:  # installed without its source
         raise UnknownCodeError
     for path in paths:
-        source.update(repr((path.relative_to(_PACKAGE).parts, path.read_bytes())).encode())
+        content = path.read_bytes()
+        source.update(repr((path.parts[len(_PACKAGE.parts) :], len(content))).encode() + content)
     versions = sys.version, jax.__version__, jaxlib.version.__version__, np.__version__
     return source.hexdigest(), versions, _processor()
 

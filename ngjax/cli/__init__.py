@@ -1,6 +1,5 @@
 """The `ngjax` command. Each subcommand is the module of its name, imported only when it runs."""
 
-import atexit
 import ctypes
 import gc
 import importlib
@@ -10,8 +9,8 @@ import platform
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from importlib.abc import MetaPathFinder
+from contextlib import contextmanager, nullcontext, suppress
+from typing import NoReturn
 
 from ngjax.cli.options import parser
 
@@ -19,6 +18,15 @@ _EXTRA_MODULES = ("duckdb", "matplotlib", "pyarrow", "tqdm")
 _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 _BETWEEN_COLLECTIONS = 100_000
 """New objects. Tracing makes many, and little garbage."""
+
+
+def run_and_exit() -> NoReturn:
+    """The installed command. Taking Python and XLA apart would add a tenth to a short run."""
+    status = main()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -66,7 +74,7 @@ def _run(options: Namespace, own_process: bool) -> None:
 
 @contextmanager
 def _quick_imports() -> Iterator[None]:
-    """Searching modules for garbage, then and at exit, would take a quarter of a short run."""
+    """Searching modules for garbage would take a fifth of a short run."""
     sys.meta_path.insert(0, _WithoutPandas())
     gc.disable()
     try:
@@ -74,7 +82,6 @@ def _quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-        atexit.register(gc.freeze)
 
 
 def _grow_heap_in_strides() -> None:
@@ -85,10 +92,10 @@ def _grow_heap_in_strides() -> None:
         set_option(_M_MMAP_THRESHOLD, 32 << 20)  # the first stops it from rising by itself
 
 
-class _WithoutPandas(MetaPathFinder):
+class _WithoutPandas:
     """Arrow imports pandas if it can, only to see that no argument is of one of its types."""
 
-    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError("the command line does not use pandas", name=name)
 

@@ -6,6 +6,8 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import jax
+
 import ngjax
 from ngjax._api.history import MANIPULATIONS
 from ngjax._tables.wording import listed
@@ -70,7 +72,7 @@ def _about_model(model: Model) -> dict[str, Any]:
         "targets": schema.targets,
         "labels": schema.labels,
         "horizon": schema.horizon,
-        "units": int(ngjax.num_units(state)),
+        "units": int(jax.device_get(state).active.sum()),
         "capacity": state.capacity,
         "config": {
             name: float(str(value)) if hasattr(value, "dtype") else value

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from ngjax._gaussian.linalg import ratio, total
+from ngjax._gaussian.linalg import place_of_highest, ratio, total
 from ngjax._xla.compiler import take
 from ngjax.epnn.arithmetic import HORIZON, zeros
 
@@ -34,7 +34,7 @@ class Census(NamedTuple):
 
     @property
     def majority(self) -> Array:
-        return lax.argmax(self.counts, 0, jnp.int32)
+        return place_of_highest(self.counts)
 
     @property
     def num_known(self) -> Array:

@@ -6,7 +6,6 @@ from enum import Enum, auto
 from pathlib import Path
 
 import duckdb
-import pyarrow.parquet
 
 from ngjax._tables.wording import listed
 from ngjax.cli.errors import UsageError
@@ -36,6 +35,8 @@ class Source:
 
 
 def parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
+    import pyarrow.parquet  # a slow import
+
     reader = f"read_parquet({exact_path(path)}, hive_partitioning = false)"
     [(rows,)] = connection.execute(f"SELECT count(*) FROM {reader}").fetchall()
     with path.open("rb") as file:  # DuckDB renames columns that differ only in letter case

@@ -8,7 +8,6 @@ from typing import BinaryIO, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 
 from ngjax.cli.tables.cells import as_strings
 
@@ -25,6 +24,8 @@ class Delimited(NamedTuple):
 
 @contextmanager
 def parquet(file: BinaryIO, names: Sequence[str]) -> Iterator[Write]:
+    import pyarrow.parquet  # a slow import
+
     with ExitStack() as stack:
         writer = None
 

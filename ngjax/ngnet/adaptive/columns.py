@@ -58,25 +58,25 @@ def blank(width: int) -> Columns:
     return Columns._make([*np.zeros((len(Columns._fields) - 1, width)), np.ones(width)])
 
 
-def _admitted(columns: Columns, point: Array) -> Array:
+def admitted(columns: Columns, point: Array) -> Array:
+    """The point, with each cell held to where it would double its column's range."""
     width = columns.highest - columns.lowest
     bounds = columns.lowest - width, columns.highest + width
     return once(jnp.where(width > 0, point.clip(*bounds), point))
 
 
-def credit(columns: Columns, point: Array) -> Array:
+def credit(columns: Columns, point: Array, admitted: Array) -> Array:
     """Each cell's weight: one, unless it would more than double its column's range.
 
     Then it adds only as much variance as a value that did double it. The range doubles too, so a
     lone glitch does no harm, and whatever recurs soon counts in full.
     """
     nearest = point.clip(columns.lowest, columns.highest)
-    admitted = _admitted(columns, point)
     return jnp.where(admitted == point, 1, ((admitted - nearest) / (point - nearest)) ** 2)
 
 
-def follow(columns: Columns, point: Array, present: Array) -> Columns:
-    admitted, step = _admitted(columns, point), jnp.abs(point - columns.last)
+def follow(columns: Columns, point: Array, admitted: Array, present: Array) -> Columns:
+    step = jnp.abs(point - columns.last)
     counts = present & (step > _SMALLEST_STEP)
     rate = jnp.where(counts, _RECENCY / (columns.steps + _RECENCY), 0)
     log_step = log_of_positive(jnp.where(counts, jnp.maximum(step, abs(point - columns.middle)), 1))

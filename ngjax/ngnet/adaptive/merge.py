@@ -7,7 +7,7 @@ from jax import Array
 
 from ngjax._gaussian.linalg import diagonal, over_columns, ratio
 from ngjax._gaussian.moments import Sample
-from ngjax._gaussian.projection import bounded, project
+from ngjax._gaussian.projection import bounded, local_means
 from ngjax._units import ArgMax, Min, Pool
 from ngjax._xla.compiler import repeat, select, take
 from ngjax.ngnet.adaptive.prior import Prior
@@ -50,7 +50,7 @@ def search(units: Pool, cursor: Array, prior: Prior) -> Search:
         one = units.get(slot).kernel
 
         def saving(others: Kernel, slots: Array) -> ArgMax:
-            _, means = project(others.projection, one.centre[:n], len(prior.noise))
+            means = local_means(others.projection, one.centre[:n], len(prior.noise))
             misses = [
                 2 * (mean - one.centre[n + i]) ** 2 / prior.noise[i] for i, mean in enumerate(means)
             ]

@@ -8,7 +8,7 @@ from jax import Array
 
 from ngjax._engine.learner import Memory, Outcome, Row
 from ngjax._gaussian.linalg import lowest, ratio
-from ngjax._units import Max, once
+from ngjax._units import once
 from ngjax.ngnet.adaptive import (
     calibration,
     categories,
@@ -46,7 +46,8 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
     miss, unknown = y - reading.mean, query.gap_noise + query.level_doubt
 
     point, present = once(jnp.concatenate([query.x, y])), jnp.pad(query.missing, (0, len(y))) == 0
-    credits = once(columns.credit(shared.columns, point))
+    admitted = columns.admitted(shared.columns, point)
+    credits = once(columns.credit(shared.columns, point, admitted))
     moved, novelty = travel.follow(shared.travel, x, shared.prior, clock.rate)
     weight, credible = row.weight * lowest(credits), lowest(credits[targets])
     # A wild input is no excuse for a wild prediction, so only a wild target spares the floor.
@@ -66,7 +67,7 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
     surprising = (surprise != 0).any().astype(x.dtype)
     has_erred = shared.floor.losses[-1].min() > 0
     after = shared._replace(
-        columns=columns.follow(shared.columns, point, present),
+        columns=columns.follow(shared.columns, point, admitted, present),
         trend=trend.learn(shared.trend, found.offsets, y, jnp.where(units.learning, weight, 0)),
         view=shared.view.learn(found.standardised, error, variance + LEAST_VARIANCE, trust),
         floor=floor.learn(shared.floor, found.path, y, rate),
@@ -102,7 +103,7 @@ def observe(memory: Memory, row: Row, config: "Config") -> tuple[Memory, Outcome
     lesson = Lesson(x, y, weight, novelty, surprise, forgetting, cooperation, shared.unrest.share)
     learning = units.after(request.split).learning_if(~request.produce)
     learning = maximise(learning, lesson, reading, config)
-    stale = learning.across(lambda kernels: Max(kernels.staleness)) > unit.STALE
+    stale = unit.any_stale(learning)
     awakens = ((after.columns.steps > 0) & (shared.trend.scale == 0)).any()
     return Memory(replace(learning, learning=units.learning), after), Outcome(
         (found.mean + query.effect) / shared.columns.magnification[targets],

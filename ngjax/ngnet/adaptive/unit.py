@@ -10,13 +10,13 @@ from ngjax._gaussian import linalg
 from ngjax._gaussian.linalg import diagonal_matrix, matmul, outer, ratio, total
 from ngjax._gaussian.moments import Moments, Sample, rounding_floor
 from ngjax._gaussian.projection import bounded, make_projection, projection_shape
-from ngjax._units import Unit, once
+from ngjax._units import Max, Pool, Unit, once
 from ngjax._xla.compiler import repeat
 from ngjax.ngnet.adaptive.prior import FINEST, Prior
 
 WEIGHT_POWER = 0.5
 """A gate counts by this power of its weight, so that a dense region yields to a sparse one."""
-STALE = 0.2
+_STALE = 0.2
 """A kernel is refreshed once this share of its weight is new."""
 _SLOPE_STEPS = 3
 """See `_regress`. More would undo the ridge."""
@@ -118,7 +118,11 @@ def refilled(unit: Unit, new: Array, centre: Array, scale: Array) -> Unit:
 
 
 def is_stale(kernels: Kernel) -> Array:
-    return kernels.staleness > STALE
+    return kernels.staleness > _STALE
+
+
+def any_stale(units: Pool) -> Array:
+    return units.across(lambda kernels: Max(kernels.staleness)) > _STALE
 
 
 def _widths(moments: Moments, prior: Prior) -> tuple[Array, Array]:
