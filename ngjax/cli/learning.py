@@ -1,6 +1,7 @@
 """Teaching a model one chunk, and recording how well it foresaw the rows."""
 
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import jax
@@ -23,15 +24,19 @@ def learn(model: Model, chunk: Chunk, wants_answers: bool) -> tuple[Model, np.nd
     """The model after the chunk, and its forecast of each row in the form of `stepping.answers`."""
     schema, done, ahead = model.schema, model.progress, dict(model.progress.ahead)
     xs, ys, ready = model.arranged(chunk.xs), chunk.ys - chunk.base, chunk.ready
-    state, info = ngjax.replay(
-        model.state, xs, ys[:, 0] if schema.labels is not None else ys, ready
-    )
+    with ThreadPoolExecutor(1) as worker:  # the two programs compile side by side
+        if asks := wants_answers or schema.horizon:
+            rows, queries = np.column_stack([xs, ys, ready]), model.arranged(chunk.queries)
+            answering = worker.submit(
+                answers_while_learning, model.state, rows, queries, next_row=schema.horizon <= 1
+            )
+        targets = ys[:, 0] if schema.labels is not None else ys
+        state, info = ngjax.replay(model.state, xs, targets, ready)
     info = jax.tree.map(np.asarray, info)
     skipped = np.asarray(info.status == ngjax.Status.REJECTED)
     learned, answers = ready & ~skipped, None
-    if wants_answers or schema.horizon:
-        rows, queries = np.column_stack([xs, ys, ready]), model.arranged(chunk.queries)
-        answers = answers_while_learning(model.state, rows, queries, next_row=schema.horizon <= 1)
+    if asks:
+        answers = answering.result()
         answers[ngjax.count(model.state).learned + np.cumsum(learned) - learned == 0] = np.nan
         answers[~ready] = np.nan
         if schema.horizon:
