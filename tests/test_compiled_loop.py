@@ -11,7 +11,7 @@ from jax.experimental.serialize_executable import serialize
 from models import INPUTS, MODELS, PAPER, assert_close
 
 import ngjax
-from experiments.speed.program import operations, replay_program
+from experiments.speed.program import operations, replay_programs
 from ngjax import epnn, ngnet
 from ngjax._xla import release
 
@@ -35,7 +35,8 @@ def copies_in_loops(program, *shapes):
 
 
 def assert_fast(state):
-    compiled = replay_program(state)
+    compiled, of_memory = replay_programs(state)
+    assert not dispatched_in_loops(of_memory.as_text())
     program = compiled.as_text()
     assert any(each.loops > 2 for each in operations(program))
     dispatched = dispatched_in_loops(program)
@@ -96,7 +97,7 @@ def test_a_newer_release_gets_no_internal_attribute_and_the_same_results(monkeyp
     monkeypatch.setattr(release, "FUSES_ANY_LOOP", False)
     state = PAPER.init(capacity=97)  # a shape that nothing has traced
     assert_close(ngjax.replay(state, xs, ys)[1].prediction, expected, 1e-3)
-    assert len(dispatched_in_loops(replay_program(state).as_text())) > 16
+    assert len(dispatched_in_loops(replay_programs(state)[0].as_text())) > 16
     asked = jax.jit(ngjax.predict).lower(state, np.zeros((5, INPUTS))).as_text()
     assert "xla_cpu" not in asked
     assert "inlineable" not in asked

@@ -24,7 +24,8 @@ from models import (
 
 import ngjax
 from ngjax import Status, ngnet
-from ngjax._api import learning
+from ngjax._api import chunks, learning
+from ngjax._engine import driver
 from ngjax._engine.arguments import receive
 
 ALL = np.ones(ROWS, bool)
@@ -138,6 +139,21 @@ def test_the_accelerator_program_equals_the_cpu_one(model):
     arrays, (prediction, code, _), _ = wide(empty, *eventful_stream(model, 0), ALL)
     info = ngjax.Info(prediction if model.classifies else prediction.high, code)
     assert_same_run((learning.with_arrays(empty, arrays), info), solo_run(model, 0))
+
+
+@pytest.mark.parametrize("model", [DEFAULT, EPNN], ids=lambda model: model.name)
+@pytest.mark.usefixtures("x64")
+def test_so_does_its_short_term_memory_as_a_program_of_its_own(model):
+    empty, (xs, ys) = model.init(20, np.float64), eventful_stream(model, 0)
+    length = learning.chunk_length(empty)
+    ys = ys if model.classifies else ys.reshape(ROWS, -1)
+    words = (chunks.padded_words(column, length) for column in (xs, ys))
+    arrays, log = learning._teach_map(empty, *words, None, chunks.padded(ALL, length, np.float64))
+    wide = jax.jit(partial(driver.teach_memory, wide=True))
+    state, (_, _, forecast) = wide(learning.with_arrays(empty, arrays), log)
+    expected, info = solo_run(model, 0)
+    assert_close(learned(state), learned(expected), 1e-6)
+    assert_close((forecast if model.classifies else forecast.high)[:ROWS], info.forecast, 1e-6)
 
 
 @every_model

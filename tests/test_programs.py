@@ -16,6 +16,7 @@ from models import DEFAULT, INPUTS, MODELS, PAPER, assert_close
 
 import ngjax
 from ngjax import ngnet
+from ngjax._api import learning
 from ngjax._engine import state as state_module
 from ngjax._xla import executables, programs, records, release
 from ngjax._xla import program_key as keys
@@ -166,6 +167,26 @@ def test_the_program_for_one_row_learns_what_replay_does(model):
 
 
 @pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_replays_second_program_is_compiled_once_and_before_the_first_has_run(
+    is_kept, keep_in, tmp_path, monkeypatch
+):
+    keep_in(tmp_path if is_kept else "")
+    lowered, before_run, real = [], [], learning.with_arrays
+
+    def listen(event, _, **facts):
+        if event.endswith("jaxpr_to_mlir_module_duration") and "_teach" in facts["fun_name"]:
+            lowered.append(facts["fun_name"])
+
+    monkeypatch.setattr(learning, "with_arrays", lambda *a: before_run.extend(lowered) or real(*a))
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        ngjax.replay(PAPER.init(capacity=91 + is_kept), *PAPER.stream(rows=20))
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert lowered == before_run == ["jit(_teach_map)", "jit(_teach_memory)"]
+
+
 def test_a_setting_too_large_for_float32_reaches_that_program_as_an_infinity():
     xs, ys = DEFAULT.stream(rows=100)
     state = DEFAULT.init()

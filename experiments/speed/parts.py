@@ -9,7 +9,7 @@ import jax
 
 import ngjax
 from experiments.speed.calls import empty
-from experiments.speed.program import callers, operations, replay_program
+from experiments.speed.program import callers, operations, replay_programs
 from experiments.timing import print_header, print_row
 
 _PACKAGE = Path(ngjax.__file__).parent
@@ -23,11 +23,12 @@ def main() -> None:
     parser.add_argument("inputs", type=int)
     options = parser.parse_args()
     jax.config.update("jax_traceback_in_locations_limit", -1)
-    program = replay_program(empty(options.model, options.inputs)[0]).as_text()
-    stacks, counts = callers(program), Counter()
-    for operation in operations(program):
-        frame = re.search(r"stack_frame_id=(\d+)", operation.text)
-        counts[_owner(stacks[int(frame[1])] if frame else [])] += 1
+    counts = Counter()
+    for compiled in replay_programs(empty(options.model, options.inputs)[0]):
+        stacks = callers(program := compiled.as_text())
+        for operation in operations(program):
+            frame = re.search(r"stack_frame_id=(\d+)", operation.text)
+            counts[_owner(stacks[int(frame[1])] if frame else [])] += 1
     print_header("Function", "Operations")
     for owner, count in [("All", counts.total()), *counts.most_common(40)]:
         print_row(owner, count)

@@ -9,6 +9,7 @@ from jax.stages import Compiled
 
 from ngjax import State
 from ngjax._api import chunks, learning
+from ngjax._xla.executables import blank_results
 
 _COMPUTATION = re.compile(r"^(ENTRY )?%(\S+) \(.*?\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _OPERATION = re.compile(r"^\s+(?:ROOT )?%\S+ = (\(.*?\)|\S+) ([\w-]+)\((.*)$", re.MULTILINE)
@@ -38,13 +39,14 @@ class Operation(NamedTuple):
         return tuple(map(int, sizes[1].split(","))) if sizes else ()
 
 
-def replay_program(state: State) -> Compiled:
-    """The program of a direct call."""
+def replay_programs(state: State) -> tuple[Compiled, Compiled]:
+    """Those of a direct call: the map's, and the short-term memory's."""
     rows = learning.chunk_length(state)
     target = () if state.classifies else (state.output_dim,)
     xs, ys = (chunks.padded_words(np.zeros((0, *s)), rows) for s in ((state.input_dim,), target))
-    weights = np.zeros(rows, state.dtype)
-    return learning._teach_map.jitted().lower(state, xs, ys, None, weights).compile()
+    first = learning._teach_map.jitted().lower(state, xs, ys, None, np.zeros(rows, state.dtype))
+    second = learning._teach_memory.jitted().lower(state, blank_results(first)[1])
+    return first.compile(), second.compile()
 
 
 def operations(program: str) -> list[Operation]:

@@ -16,7 +16,7 @@ from jax.stages import Compiled, Lowered, Wrapped
 from ngjax._xla.at_once import WithIdleCallback
 
 Meanwhile = Callable[[Any], object] | None
-"""Work for the time of a compilation. It gets NumPy zeros in the form of the program's results."""
+"""Work for the time of a compilation. It gets the program's `blank_results`."""
 
 
 def compiled(
@@ -33,8 +33,12 @@ def compiled(
         except RuntimeError:  # no thread can start while Python exits
             return lowered.compile()
         if meanwhile:
-            meanwhile(jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), lowered.out_info))
+            meanwhile(blank_results(lowered))
         return compiling.result()
+
+
+def blank_results(lowered: Lowered) -> Any:
+    return jax.tree.map(lambda result: np.zeros(result.shape, result.dtype), lowered.out_info)
 
 
 def _lowered(jitted: Wrapped, args: tuple[object, ...], static: dict[str, object]) -> Lowered:
