@@ -166,7 +166,6 @@ def test_the_program_for_one_row_learns_what_replay_does(model):
     assert not records._is_registered, "the process's other programs must not pay for the pass"
 
 
-@pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize("is_kept", [False, True])
 def test_a_replays_second_program_is_compiled_once_and_before_the_first_has_run(
     is_kept, keep_in, tmp_path, monkeypatch
@@ -187,6 +186,7 @@ def test_a_replays_second_program_is_compiled_once_and_before_the_first_has_run(
     assert lowered == before_run == ["jit(_teach_map)", "jit(_teach_memory)"]
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 def test_a_setting_too_large_for_float32_reaches_that_program_as_an_infinity():
     xs, ys = DEFAULT.stream(rows=100)
     state = DEFAULT.init()

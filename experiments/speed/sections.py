@@ -13,7 +13,7 @@ from experiments.speed.checkouts import HERE, Checkout, in_turn, seconds
 from experiments.timing import print_header, print_row
 
 _SIZES = (1_000, 10_000, 100_000, 1_000_000)
-_TURNS = 3
+_TURNS = 5
 """A whole process takes up to a third longer in one run than in another."""
 _PATIENCE = 30.0
 """Seconds. Another library is not run on a table that would take it longer."""
@@ -60,6 +60,7 @@ def rows(this: Checkout, other: Checkout) -> None:
         "`replay`, ePNN, 3 inputs": ("replay", "epnn", 3),
         "`predict`, NGnet": ("ask", "predict"),
         "`update` from Python, with its prediction read": ("update", "ngnet"),
+        "The same for the ePNN": ("update", "epnn"),
         "The river adapter, `predict_one` then `learn_one`": ("river", "ngjax"),
     }.items():
         before, now = in_turn(call, other, this, repeats=30)

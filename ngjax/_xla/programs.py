@@ -78,7 +78,7 @@ class Program(Generic[T]):
         self._nested = jax.jit(function, static_argnames=self._static)
         self._direct: dict[tuple[bool, ...], Wrapped] = {}
         self._compiled: dict[object, Compiled | None] = {}
-        self._prepared: set[int] = set()
+        self._seen: set[object] = set()
         self._latest: dict[object, Compiled] = {}
         """By the arguments' structure alone: finding their types takes as long as a short call."""
         self.at_once = cache(self._at_once)
@@ -97,16 +97,16 @@ class Program(Generic[T]):
         if not release.IS_TESTED:
             return partial(self, **static)
         bound = update_wrapper(partial(self._function, **static), self._function, ["__name__"])
-        short, is_compiled = _jitted(bound, at_once=True), False
+        short, is_new = _jitted(bound, at_once=True), True
 
         def call(*args: object) -> T:
-            nonlocal is_compiled
+            nonlocal is_new
             try:
                 if _store:
                     return self._kept_at_once(_store, args, static)
-                if not is_compiled:
-                    self._compile(short, args, {}, short)
-                    is_compiled = True
+                if is_new:
+                    _compile_ahead(short, args, {})
+                    is_new = False
                 return short(*args)
             finally:
                 records.withdraw()
@@ -126,18 +126,11 @@ class Program(Generic[T]):
     ) -> Callable[..., T]:
         if kept := _store and self._kept(_store, args, static, at_once, meanwhile):
             return kept
-        jitted = self.jitted(at_once)
-        self._compile(jitted, args, static, jax.tree.structure(args), meanwhile)
+        jitted, form = self.jitted(at_once), (at_once, jax.tree.structure(args), *static.values())
+        if form not in self._seen:
+            _compile_ahead(jitted, args, static, meanwhile)
+            self._seen.add(form)
         return partial(jitted, **static)
-
-    def _compile(
-        self, jitted: Wrapped, args: Args, static: Static, form: object, meanwhile: Meanwhile = None
-    ) -> None:
-        """Compile the first call of each form as `executables` does. The call then finds it."""
-        if (mark := hash((form, *static.values()))) not in self._prepared:
-            self._prepared.add(mark)
-            if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-                executables.compiled(jitted, args, static, meanwhile)
 
     def jitted(self, at_once: bool = False, savable: bool = False) -> Wrapped:
         """For a direct call. JAX takes no compiler options in a `jit` within another."""
@@ -182,6 +175,14 @@ def _jitted(
     function, options = release.tuned(as_one_kernel(function) if at_once else function)
     function = with_idle_callback(function) if at_once and not savable else function
     return jax.jit(function, static_argnames=static, compiler_options=options)
+
+
+def _compile_ahead(
+    jitted: Wrapped, args: Args, static: Static, meanwhile: Meanwhile = None
+) -> None:
+    """As `executables` does. The call then finds the result."""
+    if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        executables.compiled(jitted, args, static, meanwhile)
 
 
 def _types(leaves: list[object]) -> tuple[object, ...]:
