@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -20,6 +21,20 @@ from ngjax.cli.tables.table import STANDARD
 
 def run(options: Namespace) -> None:
     model = _with_columns(models.load(options.model), options)
+    with ThreadPoolExecutor(1) as worker:  # it fetches the program while the table is opened
+        program = worker.submit(answers, model.state, np.zeros((0, model.state.input_dim)))
+        rows, skips = _write(model, program, options)
+    if options.output in (None, STANDARD):
+        if skips.rows:
+            note(f"rows with no prediction: {skips}")
+    elif options.json:
+        facts = {"output": str(options.output), "rows": rows, "skipped": asdict(skips)}
+        print(json.dumps(facts, indent=1))
+    else:
+        print_lines({"wrote": f"{rows:,} rows to {options.output}", "skipped": str(skips)})
+
+
+def _write(model: Model, program: Future[np.ndarray], options: Namespace) -> tuple[int, Skips]:
     schema, rows, skips = model.schema, 0, Skips()
     added = outputs.prediction_names(schema)
     outputs.check(options.output, [*options.files, options.model], added[0])
@@ -29,19 +44,13 @@ def run(options: Namespace) -> None:
         progress_bar(stream.rows) as advance,
     ):
         for chunk in Chunks(schema, stream, options.skip_unreadable, False, originals=True):
+            program.result()
             found = _answers(model, chunk)
             write(chunk.originals + outputs.predictions(found, schema, options.coverage))
             unanswered = np.isnan(found.reshape(chunk.rows, -1)[:, 0])
             rows, skips = rows + chunk.rows, skips.plus(unanswered & chunk.ready, chunk)
             advance(chunk.rows)
-    if options.output in (None, STANDARD):
-        if skips.rows:
-            note(f"rows with no prediction: {skips}")
-    elif options.json:
-        facts = {"output": str(options.output), "rows": rows, "skipped": asdict(skips)}
-        print(json.dumps(facts, indent=1))
-    else:
-        print_lines({"wrote": f"{rows:,} rows to {options.output}", "skipped": str(skips)})
+    return rows, skips
 
 
 def _answers(model: Model, chunk: Chunk) -> np.ndarray:
