@@ -15,7 +15,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ngjax._engine import counts, forecasts, info
-from ngjax._engine.bundle import Bundle
 from ngjax._engine.counts import Counts
 from ngjax._engine.info import Status
 from ngjax._engine.learner import Learner
@@ -103,29 +102,23 @@ def _drive(
 ) -> tuple[State, Log, _Ahead | None, Array]:
     """The last result is the number of units."""
 
-    def stage(work: Callable[[Loops, Progress, Log], Carry], carry: Bundle[Carry]) -> Bundle[Carry]:
-        def closed(
-            stop: Array, config: Settings, counters: Array, rows: Rows, carry: Bundle[Carry]
-        ) -> Bundle[Carry]:
+    def stage(work: Callable[[Loops, Progress, Log], Carry], carry: Carry) -> Carry:
+        def closed(stop: Array, config: Settings, counters: Array, rows: Rows, old: Carry) -> Carry:
             step = Step(replace(state, config=config).learner, counters)
-            return bundled(work(kind(step, rows, stop), *carry.open()))
+            return work(kind(step, rows, stop), *old)
 
         return run(closed, stop, state.config, state.counters, rows, carry)
 
-    def bundled(carry: Carry) -> Bundle[Carry]:
-        return Bundle.of(carry, joined=run is not in_place)
-
-    def turn(carry: Bundle[Carry]) -> Bundle[Carry]:
+    def turn(carry: Carry) -> Carry:
         return stage(kind.until_pause, stage(kind.pause, carry))
 
-    def is_unfinished(carry: Bundle[Carry]) -> Array:
-        progress, _ = carry.open()
-        return kind.go((progress.position < stop) | progress.pending.review)
+    def is_unfinished(carry: Carry) -> Array:
+        return kind.go((carry[0].position < stop) | carry[0].pending.review)
 
     model, zero, no = state.open(kind.pool), jnp.int32(0), jnp.bool_(False)
     tally, nothing = Counts(*[zero] * len(Counts._fields)), Pending(None, None, no, no)
     start = Progress(model._replace(recent=()), zero, nothing, tally, [])  # type: ignore[arg-type]
-    progress, log = lax.while_loop(is_unfinished, turn, bundled((start, log))).open()
+    progress, log = lax.while_loop(is_unfinished, turn, (start, log))
     model, ahead = progress.model._replace(recent=model.recent), None
     if forecasting and log.tape is not None:
         model, ahead = _forecast(stop, state.learner, model, log.tape, run)
