@@ -37,9 +37,12 @@ def tuned(function: Callable[P, T]) -> tuple[Callable[P, T], dict[str, str | int
     """`function` for an outermost `jit`, and the compiler options that it then needs."""
     if not IS_TESTED or jax.default_backend() != "cpu":
         return function, {}
+    # The second pass makes kernels within ours, which only take longer to compile.
+    passes = ["cpu-parallel-task-assigner", "small-while-loop-hoisting"]
+    if FUSES_ANY_LOOP:  # each operation that it moves is then compiled apart, for no gain
+        passes.append("while-loop-invariant-code-motion")
     options: dict[str, str | int] = {
-        # The second pass makes kernels within ours, which only take longer to compile.
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner,small-while-loop-hoisting",
+        "xla_disable_hlo_passes": ",".join(passes),
         "xla_cpu_prefer_vector_width": 512,
     }
     if not jax.config.read("jax_disable_most_optimizations"):
