@@ -46,8 +46,6 @@ def on_host(name: str, values: object) -> np.ndarray:
     """`real_numbers`, of values that may be a JAX array on the CPU."""
     if type(values) in _PLAIN and (array := np.asarray(values)).dtype.kind in "fi":
         return array
-    if not isinstance(values, jax.Array):
-        return real_numbers(name, values)
     with cutting(values):
         return real_numbers(name, values)
 

@@ -119,7 +119,7 @@ def _weights(name: str, weights: ArrayLike) -> Array | np.ndarray:
 def _update_on_host(state: State, x: ArrayLike, y: ArrayLike, weight: Column) -> tuple[State, Info]:
     x, y, n = chunks.on_host("x", x), chunks.on_host("y", y), state.shape.input_dim
     if x.shape != (n,) or y.shape not in _target_shapes(state.shape) or weight is not None:
-        _require_row(state, x.shape, y.shape, weight)
+        _require_row(state, x.shape, y.shape, weight)  # too slow for the usual row
     width = n + y.size
     call = ShortCall.of(_update_joined, state, width + 1)
     row = call.blank.copy()

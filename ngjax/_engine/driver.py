@@ -24,13 +24,7 @@ from ngjax._engine.settings import Settings
 from ngjax._engine.state import Model, State
 from ngjax._engine.step import Log, Pending, Progress, Rows, Step, blank_log, in_own_units
 from ngjax._units.dense import DensePool
-from ngjax._xla.compiler import (
-    Runner,
-    in_place,
-    one_kernel,
-    select,
-    several_kernels,
-)
+from ngjax._xla.compiler import Runner, in_place, one_kernel, select, several_kernels
 from ngjax._xla.fusable import is_fusable
 
 _Ahead = tuple[Origin, Array]

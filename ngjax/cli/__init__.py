@@ -21,7 +21,7 @@ _BETWEEN_COLLECTIONS = 100_000
 
 
 def run_and_exit() -> NoReturn:
-    """The installed command. Taking Python and XLA apart would add a tenth to a short run."""
+    """The installed command. Its files are closed by then, so it skips the slow shutdown."""
     status = main()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
@@ -74,7 +74,7 @@ def _run(options: Namespace, own_process: bool) -> None:
 
 @contextmanager
 def _quick_imports() -> Iterator[None]:
-    """Searching modules for garbage would take a fifth of a short run."""
+    """Searching modules for garbage would take much of a short run."""
     sys.meta_path.insert(0, _WithoutPandas())
     gc.disable()
     try:
