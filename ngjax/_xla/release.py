@@ -39,8 +39,8 @@ def tuned(function: Callable[P, T]) -> tuple[Callable[P, T], dict[str, str | int
         return function, {}
     # The second pass makes kernels within ours, which only take longer to compile.
     passes = ["cpu-parallel-task-assigner", "small-while-loop-hoisting"]
-    if FUSES_ANY_LOOP:  # each operation that it moves is then compiled apart, for no gain
-        passes.append("while-loop-invariant-code-motion")
+    if FUSES_ANY_LOOP:  # these two add a twentieth to its time to compile, and learn no faster
+        passes += ["while-loop-invariant-code-motion", "reshape-mover"]
     options: dict[str, str | int] = {
         "xla_disable_hlo_passes": ",".join(passes),
         "xla_cpu_prefer_vector_width": 512,
