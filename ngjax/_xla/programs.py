@@ -79,8 +79,6 @@ class Program(Generic[T]):
         self._direct: dict[tuple[bool, ...], Wrapped] = {}
         self._compiled: dict[object, Compiled | None] = {}
         self._seen: set[object] = set()
-        self._latest: dict[object, Compiled] = {}
-        """By the arguments' structure alone: finding their types takes as long as a short call."""
         self.at_once = cache(self._at_once)
         """From the static arguments, the program on the caller's thread: see `runs_on_one_cpu`."""
 
@@ -91,19 +89,25 @@ class Program(Generic[T]):
 
     def prepare(self, *args: object, meanwhile: Meanwhile = None) -> Callable[..., T]:
         """The program for a direct call with arguments like these, compiled if need be."""
-        return self._ready(args, {}, meanwhile=meanwhile)
+        return self._ready(args, {}, meanwhile)
 
     def _at_once(self, **static: object) -> Callable[..., T]:
         if not release.IS_TESTED:
             return partial(self, **static)
         bound = update_wrapper(partial(self._function, **static), self._function, ["__name__"])
-        short, is_new = _jitted(bound, at_once=True), True
+        short, is_new = _jitted(bound, at_once=True, calls_back=True), True
+        latest: dict[object, Compiled] = {}  # by structure alone: finding the types is slow
 
         def call(*args: object) -> T:
             nonlocal is_new
             try:
-                if _store:
-                    return self._kept_at_once(_store, args, static)
+                if store := _store:
+                    structure = jax.tree.structure(args)
+                    with suppress(KeyError, TypeError, ValueError):  # other types or devices
+                        return latest[structure](*args)
+                    if kept := self._kept(store, args, static, at_once=True):
+                        latest[structure] = kept
+                        return kept(*args)
                 if is_new:
                     _compile_ahead(short, args, {})
                     is_new = False
@@ -113,30 +117,20 @@ class Program(Generic[T]):
 
         return call
 
-    def _kept_at_once(self, store: Store, args: Args, static: Static) -> T:
-        call = jax.tree.structure(args), *static.items()
-        with suppress(KeyError, TypeError, ValueError):  # a program refuses other types and devices
-            return self._latest[call](*args)
-        if kept := self._kept(store, args, static, at_once=True):
-            self._latest[call] = kept
-        return self._ready(args, static, at_once=True)(*args)
-
-    def _ready(
-        self, args: Args, static: Static, at_once: bool = False, meanwhile: Meanwhile = None
-    ) -> Callable[..., T]:
-        if kept := _store and self._kept(_store, args, static, at_once, meanwhile):
+    def _ready(self, args: Args, static: Static, meanwhile: Meanwhile = None) -> Callable[..., T]:
+        if kept := _store and self._kept(_store, args, static, False, meanwhile):
             return kept
-        jitted, form = self.jitted(at_once), (at_once, jax.tree.structure(args), *static.values())
+        jitted, form = self.jitted(), (jax.tree.structure(args), *static.values())
         if form not in self._seen:
             _compile_ahead(jitted, args, static, meanwhile)
             self._seen.add(form)
         return partial(jitted, **static)
 
-    def jitted(self, at_once: bool = False, savable: bool = False) -> Wrapped:
+    def jitted(self, at_once: bool = False) -> Wrapped:
         """For a direct call. JAX takes no compiler options in a `jit` within another."""
-        variant = at_once, savable and at_once, jax.config.read("jax_disable_most_optimizations")
+        variant = at_once, jax.config.read("jax_disable_most_optimizations")
         if variant not in self._direct:
-            self._direct[variant] = _jitted(self._function, at_once, savable, self._static)
+            self._direct[variant] = _jitted(self._function, at_once, static=self._static)
         return self._direct[variant]
 
     def _kept(
@@ -163,17 +157,18 @@ class Program(Generic[T]):
             return None
         if compiled := executables.loaded(store.read(key), at_once):
             return compiled
-        compiled = executables.compiled(self.jitted(at_once, savable=True), args, static, meanwhile)
+        compiled = executables.compiled(self.jitted(at_once), args, static, meanwhile)
         if content := executables.serialised(compiled, args):
             store.write(key, content)
         return executables.loaded(content, at_once) if at_once else compiled
 
 
 def _jitted(
-    function: Callable[..., T], at_once: bool, savable: bool = False, static: Sequence[str] = ()
+    function: Callable[..., T], at_once: bool, calls_back: bool = False, static: Sequence[str] = ()
 ) -> Wrapped:
+    """A program that `calls_back` cannot be saved: a kept one gets its callback as it loads."""
     function, options = release.tuned(as_one_kernel(function) if at_once else function)
-    function = with_idle_callback(function) if at_once and not savable else function
+    function = with_idle_callback(function) if calls_back else function
     return jax.jit(function, static_argnames=static, compiler_options=options)
 
 
